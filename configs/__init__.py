@@ -1,0 +1,1 @@
+"""Experiments as ml_collections files. `--config` takes a path, or the name of a file here."""

@@ -1,0 +1,57 @@
+"""The paper's model and recipe, over whichever modalities the data has.
+
+    lgss train --config=paper --workdir=runs/paper --config.data.path=FOLDER
+
+The paper reports 0.471 AP on MovieScenes. docs/results.md has what this gives on BBC and OVSD.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict()
+    config.seed = 0
+    config.epochs = 30
+    config.batch_size = 128  # Windows per step, over all devices.
+    config.micro_batch_size = 0  # Windows in memory at once. 0: the whole batch, or 16 with spectrograms.
+
+    config.data = data = ConfigDict()
+    data.path = ""
+    data.modalities = ()  # Empty: all that the films have.
+    data.folds = 5  # For films that come unsplit: fold `fold` tests and the next one validates.
+    data.fold = 0
+    data.split_seed = 0
+
+    config.model = model = ConfigDict()
+    model.module = "lgss"  # Or a Flax module of your own; the other keys are its arguments.
+    model.context = 2
+    model.window = 10
+    model.channels = 512
+    model.lstm_units = 512
+    model.head_units = 100
+    model.use_bnet = True
+    model.use_lstm = True
+    model.weights = ConfigDict({"place": 0.5, "cast": 0.2, "action": 0.2, "audio": 0.1})
+    model.default_weight = 0.2
+    model.difference_only = ("audio",)
+
+    config.optimizer = optimizer = ConfigDict()
+    optimizer.learning_rate = 0.01
+    optimizer.schedule = "step"  # A tenth from half way on. Or "cosine".
+    optimizer.l2 = 5e-4  # Added to the gradient.
+    optimizer.weight_decay = 0.0  # Applied to the weights, as in AdamW.
+    optimizer.class_weights = (0.5, 5.0)
+
+    config.grouping = grouping = ConfigDict()
+    grouping.enabled = True
+    grouping.objective = "anchored"  # "paper" is equation 6 as written, which does worse.
+    grouping.super_shot_share = 0.4
+    grouping.iterations = 5
+    grouping.step_size = 0.5
+    grouping.cohesion = 1.0
+
+    # How the run is carried out. These do not change its result, and may differ when it resumes.
+    config.runtime = runtime = ConfigDict()
+    runtime.checkpoint_seconds = 30.0
+    runtime.input = "auto"  # Keep features on the "device", or "stream" them from disk.
+    return config

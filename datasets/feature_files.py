@@ -1,0 +1,13 @@
+"""Any folder of feature files."""
+
+from pathlib import Path
+
+from lgss_jax.prepared import FilmBuilder
+from lgss_jax.splits import FilmRef, find_films
+
+
+class FeatureFiles(FilmBuilder):
+    """Films from a folder of lgss-jax feature files, split as its train, val and test folders are."""
+
+    def find_films(self, source: Path) -> dict[str, list[FilmRef]]:
+        return find_films(source)

@@ -1,0 +1,29 @@
+"""Split films into shots and scenes. Each name loads on first use, so that importing costs nothing."""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "Film": "film",
+    "InputError": "errors",
+    "SceneModel": "scene_model",
+    "cross_validate": "training.crossval",
+    "demo": "demonstration",
+    "evaluate": "training.evaluation",
+    "load_config": "config",
+    "prepare": "prepared",
+    "score": "metrics",
+    "synthetic_film": "synthetic.features",
+    "train": "training.loop",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

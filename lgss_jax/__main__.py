@@ -1,0 +1,3 @@
+from lgss_jax.cli import main
+
+main()

@@ -1,0 +1,62 @@
+"""Printing results and errors."""
+
+import errno
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON line per result.")]
+
+_HEADINGS = {
+    "ap": "AP",
+    "pooled_ap": "pooled AP",
+    "miou": "mIoU",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "recall_at_3s": "recall@3s",
+}
+
+
+def describe_error(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        advice = "; free some space and run the command again" if error.errno == errno.ENOSPC else ""
+        return f"Error: {error.filename}: {error.strerror}{advice}"
+    return f"Error: {error}"
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    print(json.dumps(result, allow_nan=False), flush=True)
+
+
+def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Prints cells as plain text, so that no name can act as markup or move the cursor."""
+
+    def plain(value: Any) -> str:
+        text = "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+        return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+    lines = [list(headings), *([plain(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    typer.secho(plain(title), bold=True)
+    for number, (first, *rest) in enumerate(lines):
+        cells = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
+        typer.secho("  ".join(cells), dim=number == 0)
+    print()
+
+
+def print_metrics(result: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        return print_json(result)
+    stages = {"Scores": result}
+    if "local" in result:
+        stages = {"Before grouping": result["local"], "After grouping": result}
+    for title, stage in stages.items():
+        rows = [*stage["films"], {"film": "all films", **stage}]
+        if any(stage.get("spread", {}).values()):
+            rows.append({"film": "s.d. over seeds", **stage["spread"]})
+        print_table(
+            title, ["film", *_HEADINGS.values()], ([row["film"], *map(row.get, _HEADINGS)] for row in rows)
+        )

@@ -1,0 +1,50 @@
+"""One film's grouping: shots are pooled into super shots, refined, and merged into scenes."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from lgss_jax.grouping.dp import Problem, best_cuts, cut_probabilities, total_score
+from lgss_jax.grouping.objective import span_scores
+
+BAND = 32
+
+
+class SuperShots(NamedTuple):
+    """A padded film. `owner` is each shot's super shot; `cuts`, `length` and `counts` are `Problem`'s."""
+
+    vectors: Float[Array, "shot width"]
+    owner: Int[Array, " shot"]
+    cuts: Float[Array, " unit"]
+    length: Int[Array, ""]
+    counts: Bool[Array, " count"] | None
+
+
+def pooled_problem(film: SuperShots, log_weights: Float[Array, " shot"], cohesion: float | Array) -> Problem:
+    """The DP's input when each super shot is this weighted sum of its shots."""
+    # As a product of batched scalars and rows, its gradient is a dot, 70 times faster here than a sum.
+    weighted = jax.lax.dot_general(jnp.exp(log_weights), film.vectors, (((), ()), ((0,), (0,))))
+    pooled = jax.ops.segment_sum(weighted, film.owner, len(film.cuts), indices_are_sorted=True)
+    return Problem(cohesion * span_scores(pooled, BAND), film.cuts, film.length, film.counts)
+
+
+def refine(
+    film: SuperShots, cohesion: float | Array, steps: int | Array, step_size: float | Array
+) -> Float[Array, " shot"]:
+    """Log weights of the shots after `steps` rounds of a DP pass and a gradient step on its total."""
+    slope = jax.grad(lambda log_weights: total_score(pooled_problem(film, log_weights, cohesion)))
+
+    def climb(_: Array, log_weights: Array) -> Array:
+        return log_weights + step_size * jnp.clip(slope(log_weights), -1.0, 1.0)
+
+    return jax.lax.fori_loop(0, steps, climb, jnp.zeros(len(film.vectors)))
+
+
+def group(
+    film: SuperShots, cohesion: float | Array, iterations: int | Array, step_size: float | Array
+) -> tuple[Bool[Array, " unit"], Float[Array, " unit"]]:
+    """After `iterations` DP passes: whether a scene ends with each super shot, and how probably."""
+    problem = pooled_problem(film, refine(film, cohesion, iterations - 1, step_size), cohesion)
+    return best_cuts(problem), cut_probabilities(problem)

@@ -1,0 +1,8 @@
+"""Pure Flax modules: no I/O and no config objects."""
+
+from lgss_jax.models.audio import AudioCNN
+from lgss_jax.models.bnet import BNet
+from lgss_jax.models.lgss import LGSS
+from lgss_jax.models.lstm import WindowedBiLSTM
+
+__all__ = ["LGSS", "AudioCNN", "BNet", "WindowedBiLSTM"]

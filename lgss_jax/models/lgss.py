@@ -1,0 +1,88 @@
+"""The local part of LGSS: a branch per modality, and their weighted sum."""
+
+from collections.abc import Mapping
+
+import flax.linen as nn
+import jax.numpy as jnp
+from flax.core import FrozenDict
+from jaxtyping import Array, Bool, Float
+
+from lgss_jax.film import SPECTROGRAM_SHAPE
+from lgss_jax.models.audio import AudioCNN
+from lgss_jax.models.bnet import BNet, TemporalConv
+from lgss_jax.models.layers import linear, shifted
+from lgss_jax.models.lstm import WindowedBiLSTM, average_windows
+
+PAPER_WEIGHTS: Mapping[str, float] = FrozenDict(place=0.5, cast=0.2, action=0.2, audio=0.1)
+
+
+class Branch(nn.Module):
+    """One modality's logits. Shots come first in memory, so that each LSTM step reads one block."""
+
+    clip: nn.Module
+    segment: nn.Module | None
+    head_units: int
+
+    @nn.compact
+    def __call__(
+        self, shots: Float[Array, "shot batch ..."], present: Bool[Array, "shot batch"], *, train: bool
+    ) -> Float[Array, "cut batch 2"]:
+        if shots.shape[2:] == SPECTROGRAM_SHAPE:
+            shots = AudioCNN(name="cnn")(shots, present, train=train)
+        cuts = self.clip(shots.reshape(*present.shape, -1))
+        hidden = cuts if self.segment is None else self.segment(cuts)
+        logits = linear(nn.relu(linear(hidden, self.head_units, "hidden")), 2, "logits")
+        return logits if self.segment is None else average_windows(logits, len(cuts))
+
+
+class LGSS(nn.Module):
+    """Two-class logits for each cut that has `context` shots on both sides.
+
+    The modalities and their widths are those of the input. A missing shot counts as zeros, and a
+    branch has no vote on a cut whose shots are all missing.
+
+    Attributes:
+      context: Shots that BNet sees on each side of a cut.
+      window: Cuts in each window of the Bi-LSTM.
+      use_bnet: Otherwise a plain convolution along the shots.
+      use_lstm: Otherwise each cut is judged alone.
+      weights: Each modality's weight in the sum; any other has `default_weight`.
+      difference_only: Modalities without BNet's relation branch.
+    """
+
+    context: int = 2
+    window: int = 10
+    channels: int = 512
+    lstm_units: int = 512
+    head_units: int = 100
+    use_bnet: bool = True
+    use_lstm: bool = True
+    weights: Mapping[str, float] = PAPER_WEIGHTS
+    default_weight: float = 0.2
+    difference_only: tuple[str, ...] = ("audio",)
+
+    @nn.compact
+    def __call__(
+        self,
+        features: Mapping[str, Float[Array, "batch shot ..."]],
+        present: Mapping[str, Bool[Array, "batch shot"]],
+        *,
+        train: bool = False,
+    ) -> Float[Array, "batch cut 2"]:
+        votes = []
+        for name in sorted(features):
+            mask = present[name].T
+            shots = features[name].astype(jnp.float32).swapaxes(0, 1)
+            shots = jnp.where(mask.reshape(mask.shape + (1,) * (shots.ndim - 2)), shots, 0)
+            logits = self._branch(name)(shots, mask, train=train)
+            heard = jnp.stack(shifted(mask, 2 * self.context)).any(axis=0)
+            votes.append(self.weights.get(name, self.default_weight) * heard[..., None] * logits)
+        return sum(votes[1:], votes[0]).swapaxes(0, 1)
+
+    @nn.nowrap
+    def _branch(self, name: str) -> Branch:
+        clip: nn.Module = TemporalConv(self.channels, self.context, parent=None)
+        if self.use_bnet:
+            clip = BNet(self.channels, self.context, name not in self.difference_only, parent=None)
+        segment = WindowedBiLSTM(self.lstm_units, self.window, parent=None) if self.use_lstm else None
+        return Branch(clip, segment, self.head_units, name=name)

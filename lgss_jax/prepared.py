@@ -1,0 +1,184 @@
+"""TFDS datasets of films: the builders' shared base, and reading what they wrote. No TensorFlow."""
+
+import abc
+import collections
+import contextlib
+import functools
+import importlib
+import inspect
+import io
+import pkgutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+from tensorflow_datasets.core import dataset_builder
+from tensorflow_datasets.core.utils import gcs_utils
+
+from lgss_jax.errors import InputError
+from lgss_jax.film import UNKNOWN, Film
+from lgss_jax.progress import progress_bar
+from lgss_jax.schema import Schema
+from lgss_jax.splits import FilmRef
+
+# Otherwise TFDS asks Google's bucket about every dataset that it opens.
+gcs_utils._is_gcs_disabled = True
+
+MAX_EXAMPLE_BYTES = 2**31 - 2**26  # A protocol buffer holds 2 GB.
+
+
+class FilmBuilder(dataset_builder.ShardBasedBuilder, skip_registration=True):
+    """A dataset with one example, and one shard, per film, built from a folder that the user supplies.
+
+    The folder is `source`, or else TFDS's `manual_dir`. A subclass may count whatever it masks or
+    changes in `notes`.
+    """
+
+    VERSION = tfds.core.Version("1.0.0")
+    MANUAL_DOWNLOAD_INSTRUCTIONS = "Pass the folder that holds the data as manual_dir."
+    CITATION = ""
+
+    def __init__(self, *, source: str | Path | None = None, **kwargs: Any) -> None:
+        self.source = source
+        self.notes: dict[str, Any] = collections.defaultdict(int)
+        super().__init__(**{"file_format": "array_record", **kwargs})
+
+    @abc.abstractmethod
+    def find_films(self, source: Path) -> dict[str, list[FilmRef]]:
+        """The films of each split."""
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        # The features depend on the data: they are set when it is read, and restored with the dataset.
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description=inspect.cleandoc(type(self).__doc__ or ""),
+            citation=self.CITATION,
+            metadata=tfds.core.MetadataDict(),
+        )
+
+    def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
+        source = Path(self.source or dl_manager.manual_dir)
+        if not source.is_dir():
+            raise InputError(f"{source}: not a folder")
+        self._splits = {split: films for split, films in self.find_films(source).items() if films}
+        if not self._splits:
+            raise InputError(f"{source}: no films found. {self.MANUAL_DOWNLOAD_INSTRUCTIONS}")
+        self._first = next(iter(self._splits.values()))[0]
+        self._pending = [self._first.load()]
+        self._schema, self._totals = Schema.of(self._pending[0]), collections.Counter[str]()
+        self.info._features = _features(self._schema)
+        with progress_bar("Preparing", sum(map(len, self._splits.values()))) as self._advance:
+            super()._download_and_prepare(dl_manager, download_config)
+        self.info.metadata.update(
+            films={split: [[ref.name, ref.group] for ref in refs] for split, refs in self._splits.items()},
+            statistics={**self._totals, "hours": round(self._totals["hours"], 2), **self.notes},
+        )
+
+    def _shard_iterators_per_split(self, dl_manager: Any) -> dict[str, list[Any]]:
+        return {
+            split: [functools.partial(self._shard, ref) for ref in refs]
+            for split, refs in self._splits.items()
+        }
+
+    def _shard(self, ref: FilmRef) -> Iterator[tuple[str, dict[str, Any]]]:
+        film = self._pending.pop() if self._pending else ref.load()
+        self._schema.match(film, self._first.origin)
+        if sum(4 * rows.size for rows in film.features.values()) > MAX_EXAMPLE_BYTES:
+            raise film.error("its features are over the 2 GB that a TFDS example holds; use it as a file")
+        labels = np.full(len(film) - 1, UNKNOWN, np.int8) if film.boundary is None else film.boundary
+        self._totals.update(
+            videos=1,
+            shots=len(film),
+            scenes=int((labels == 1).sum()) + (film.boundary is not None),
+            hours=float(film.seconds[-1, 1]) / 3600,  # type: ignore[arg-type]
+            masked_labels=int((labels == UNKNOWN).sum()),
+            **{f"masked_{name}_shots": int((~mask).sum()) for name, mask in film.present.items()},
+        )
+        self._advance()
+        yield (
+            film.name,
+            {
+                "name": film.name,
+                "shots": film.shots,
+                "boundary": np.append(labels, np.int8(UNKNOWN)),
+                "fps": np.array([film.fps or 0.0]),
+                "seconds": film.seconds,
+                "features": {name: np.asarray(rows, np.float32) for name, rows in film.features.items()},
+                "present": {name: film.mask(name) for name in film.features},
+                "encoders": {name: film.encoders.get(name, "") for name in film.features},
+            },
+        )
+
+
+def _features(schema: Schema) -> tfds.features.FeaturesDict:
+    def rows(dtype: type, *shape: int) -> tfds.features.Tensor:
+        return tfds.features.Tensor(shape=(None, *shape), dtype=dtype, encoding="bytes")
+
+    return tfds.features.FeaturesDict(
+        {
+            "name": tfds.features.Text(),
+            "shots": rows(np.int64, 2),
+            "boundary": rows(np.int8),
+            "fps": rows(np.float64),
+            "seconds": rows(np.float64, 2),
+            "features": {name: rows(np.float32, *shape) for name, shape in schema.shapes.items()},
+            "present": {name: rows(np.bool_) for name in schema.shapes},
+            "encoders": {name: tfds.features.Text() for name in schema.shapes},
+        }
+    )
+
+
+def prepare(name: str, source: str | Path, output: str | Path, **options: Any) -> dict[str, Any]:
+    """Builds the TFDS dataset `name` from the folder `source`, under `output`; returns its statistics."""
+    package = importlib.import_module("lgss_jax.datasets")
+    names = [module.name for module in pkgutil.iter_modules(package.__path__)]
+    if name not in names:
+        raise InputError(f"no dataset '{name}'; there are {', '.join(names)}")
+    builder_class = type(tfds.builder(name, data_dir=output, try_gcs=False))
+    if unknown := sorted(options.keys() - inspect.signature(builder_class.__init__).parameters.keys()):
+        raise InputError(f"dataset '{name}' has no option '{unknown[0]}'")
+    builder = builder_class(source=source, data_dir=output, **options)
+    if builder.is_prepared():
+        raise InputError(
+            f"{builder.data_dir}: already holds this dataset; remove it or choose another folder"
+        )
+    with contextlib.redirect_stdout(io.StringIO()):  # TFDS announces downloads that do not happen.
+        builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
+    return {"dataset": name, "path": str(builder.data_dir), **builder.info.metadata["statistics"]}
+
+
+def open_prepared(folder: Path) -> dict[str, list[FilmRef]]:
+    """The films of the one prepared dataset in or under `folder`."""
+    builder = tfds.builder_from_directory(folder)
+    if "films" not in builder.info.metadata:
+        raise InputError(f"{folder}: this TFDS dataset was not made by `lgss prepare`")
+
+    def load(split: str, index: int, origin: str) -> Film:
+        try:
+            example = builder.as_data_source(f"{split}[{index}:{index + 1}]")[0]
+        except (RuntimeError, OSError, IndexError, ValueError) as error:
+            raise InputError(
+                f"{origin}: its shard is missing or damaged; prepare the dataset again"
+            ) from error
+        return Film(
+            name=example["name"].decode(),
+            shots=example["shots"],
+            boundary=example["boundary"][:-1],
+            fps=float(example["fps"][0]) or None,
+            times=example["seconds"],
+            features=example["features"],
+            present={name: mask for name, mask in example["present"].items() if not mask.all()},
+            encoders={name: text.decode() for name, text in example["encoders"].items() if text},
+            source=origin,
+        )
+
+    def reference(split: str, index: int, name: str, group: str) -> FilmRef:
+        origin = f"{folder} ({split}, film {name})"
+        return FilmRef(name, origin, functools.partial(load, split, index, origin), group)
+
+    return {
+        split: [reference(split, index, *film) for index, film in enumerate(films)]
+        for split, films in builder.info.metadata["films"].items()
+    }

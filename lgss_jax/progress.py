@@ -1,0 +1,28 @@
+"""Progress bars and log lines, both on standard error."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Callable, Iterator
+
+log = logging.getLogger("lgss_jax")
+
+
+@contextlib.contextmanager
+def progress_bar(label: str, total: float | None, done: float = 0) -> Iterator[Callable[..., None]]:
+    """Yields `advance(amount=1, note="")`. The bar is drawn only in a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda amount=1, note="": None
+        return
+    from rich import console, progress
+
+    columns = (*progress.Progress.get_default_columns()[1:], progress.TextColumn("{task.fields[note]}"))
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        *columns,
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(label, total=total, completed=done, note="")
+        yield lambda amount=1, note="": bar.update(task, advance=amount, note=note)

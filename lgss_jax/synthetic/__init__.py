@@ -1,0 +1,1 @@
+"""Generated films, for the demo, the tests and the benchmarks."""
