@@ -1,8 +1,9 @@
-"""Atomic writes."""
+"""Atomic writes, and checksums of what is stored."""
 
 import contextlib
 import json
 import uuid
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -31,3 +32,10 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+
+
+def checksum(*arrays: Any) -> int:
+    total = 0
+    for array in arrays:
+        total = zlib.crc32(array.ravel(), total)
+    return total

@@ -34,7 +34,7 @@ def _log_odds(module: nn.Module, variables: Any, features: Any, present: Any) ->
 def local_log_odds(
     module: nn.Module, variables: Any, films: Iterable[Film]
 ) -> Iterator[tuple[Film, Float[np.ndarray, " cut"]]]:
-    """Each film with the network's log-odds for every one of its cuts. Spans of several films share a call."""
+    """Each film with the network's log-odds for all its cuts. Spans of several films share a call."""
     stride = window_stride(module.window)
     # A span's outer cuts lack some of their windows, so the neighbouring span supplies them.
     margin = -(-(module.window - stride) // stride) * stride

@@ -29,7 +29,7 @@ gcs_utils._is_gcs_disabled = True
 MAX_EXAMPLE_BYTES = 2**31 - 2**26  # A protocol buffer holds 2 GB.
 
 
-class FilmBuilder(dataset_builder.ShardBasedBuilder, skip_registration=True):
+class FilmBuilder(dataset_builder.ShardBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """A dataset with one example, and one shard, per film, built from a folder that the user supplies.
 
     The folder is `source`, or else TFDS's `manual_dir`. A subclass may count whatever it masks or
@@ -67,7 +67,8 @@ class FilmBuilder(dataset_builder.ShardBasedBuilder, skip_registration=True):
             raise InputError(f"{source}: no films found. {self.MANUAL_DOWNLOAD_INSTRUCTIONS}")
         self._first = next(iter(self._splits.values()))[0]
         self._pending = [self._first.load()]
-        self._schema, self._totals = Schema.of(self._pending[0]), collections.Counter[str]()
+        self._schema = Schema.of(self._pending[0])
+        self._totals: Any = collections.Counter()
         self.info._features = _features(self._schema)
         with progress_bar("Preparing", sum(map(len, self._splits.values()))) as self._advance:
             super()._download_and_prepare(dl_manager, download_config)
@@ -92,7 +93,7 @@ class FilmBuilder(dataset_builder.ShardBasedBuilder, skip_registration=True):
             videos=1,
             shots=len(film),
             scenes=int((labels == 1).sum()) + (film.boundary is not None),
-            hours=float(film.seconds[-1, 1]) / 3600,  # type: ignore[arg-type]
+            hours=float(film.seconds[-1, 1]) / 3600,
             masked_labels=int((labels == UNKNOWN).sum()),
             **{f"masked_{name}_shots": int((~mask).sum()) for name, mask in film.present.items()},
         )

@@ -9,7 +9,7 @@ log = logging.getLogger("lgss_jax")
 
 
 @contextlib.contextmanager
-def progress_bar(label: str, total: float | None, done: float = 0) -> Iterator[Callable[..., None]]:
+def progress_bar(label: str, total: float | None, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yields `advance(amount=1, note="")`. The bar is drawn only in a terminal."""
     if not sys.stderr.isatty():
         yield lambda amount=1, note="": None

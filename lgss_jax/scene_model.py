@@ -61,7 +61,7 @@ class SceneModel:
     variables: Any
     schema: Schema
     decision: Decision = Decision()
-    grouping: Grouping | None = Grouping()
+    grouping: Grouping | None = dataclasses.field(default_factory=Grouping)
 
     def log_odds(self, films: Iterable[Film]) -> Iterator[tuple[Film, Float[np.ndarray, " cut"]]]:
         """Each film, reduced to the model's modalities, with its cuts' calibrated log-odds."""

@@ -4,9 +4,9 @@ import logging
 import os
 import sys
 
-import platformdirs
 import typer
 
+from lgss_jax.cache import cache_folder
 from lgss_jax.cli import research
 from lgss_jax.cli.output import describe_error
 from lgss_jax.errors import InputError
@@ -32,8 +32,7 @@ def main(*command: str) -> None:
     log.handlers, log.propagate = [_StderrHandler()], False
     log.setLevel(logging.INFO)
     logging.getLogger("absl").setLevel(logging.ERROR)
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(platformdirs.user_cache_path("lgss-jax") / "compiled")
-    )
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
     try:
         app([*command, *sys.argv[1:]], prog_name="lgss")

@@ -1,5 +1,6 @@
 """The CNN that embeds a shot's spectrogram."""
 
+import functools
 from typing import Any
 
 import flax.linen as nn
@@ -25,6 +26,7 @@ def _convolve(x: Array, kernel: Array, strides: tuple[int, int], *args: Any, **k
 
     def by_patches(x: Array, kernel: Array) -> Array:
         (rows, columns), (count, height, width, depth) = kernel.shape[:2], x.shape
+        x = jax.lax.optimization_barrier(x)  # Or the layer before is computed again for each tap.
         taps = [
             jax.lax.slice(
                 x,
@@ -46,10 +48,11 @@ def _convolve(x: Array, kernel: Array, strides: tuple[int, int], *args: Any, **k
 
 
 def _max_pool(x: Float[Array, "shot height width channel"], size: tuple[int, int]) -> Array:
-    # A reshape has a far cheaper gradient than a sliding window.
+    # Not max(): its gradient tests for equality with values that XLA may recompute and round otherwise.
     rows, columns = x.shape[1] // size[0], x.shape[2] // size[1]
-    x = x[:, : rows * size[0], : columns * size[1]]
-    return x.reshape(len(x), rows, size[0], columns, size[1], -1).max(axis=(2, 4))
+    x = x[:, : rows * size[0], : columns * size[1]].reshape(len(x), rows, size[0], columns, size[1], -1)
+    cells = [cell for row in jnp.unstack(x, axis=2) for cell in jnp.unstack(row, axis=3)]
+    return functools.reduce(lambda a, b: jnp.where(a >= b, a, b), cells)
 
 
 class AudioCNN(nn.Module):

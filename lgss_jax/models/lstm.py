@@ -1,7 +1,6 @@
 """The segment level: a Bi-LSTM over short, overlapping windows of cuts."""
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float

@@ -1,7 +1,6 @@
 """Resumable state on disk, through Orbax: written in the background, and whole or absent."""
 
 import dataclasses
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from lgss_jax.errors import InputError
+from lgss_jax.files import checksum
 from lgss_jax.progress import log
 
 
@@ -28,7 +28,7 @@ class Progress:
 
 
 def _checksum(arrays: Any) -> int:
-    return zlib.crc32(np.array([zlib.crc32(np.ascontiguousarray(x)) for x in jax.tree.leaves(arrays)]))
+    return checksum(*jax.tree.leaves(arrays))
 
 
 class Checkpoints:
@@ -38,7 +38,7 @@ class Checkpoints:
         self._folder = folder
         options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
         # Weights hardly compress, and trying costs more time than writing them.
-        arrays = ocp.PyTreeCheckpointHandler(use_compression=False)
+        arrays = ocp.PyTreeCheckpointHandler(use_compression=False, use_ocdbt=False)
         self._manager = ocp.CheckpointManager(
             folder.resolve(),
             options=options,
@@ -46,7 +46,7 @@ class Checkpoints:
         )
 
     def save(self, progress: Progress, arrays: Any) -> None:
-        arrays = jax.tree.map(np.array, arrays)  # A copy, since the next step overwrites the state.
+        arrays = jax.device_get(arrays)  # Orbax copies these before it returns.
         record = {**dataclasses.asdict(progress), "checksum": _checksum(arrays)}
         items = ocp.args.Composite(arrays=ocp.args.PyTreeSave(arrays), progress=ocp.args.JsonSave(record))
         self._manager.save(progress.step, args=items)

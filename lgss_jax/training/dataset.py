@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from jaxtyping import Int
 from ml_collections import ConfigDict
 
 from lgss_jax.errors import InputError
+from lgss_jax.files import checksum
 from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.metrics import required_labels
 from lgss_jax.schema import Schema
@@ -39,10 +39,6 @@ class Dataset:
         }
 
 
-def _checksum(*arrays: np.ndarray) -> int:
-    return functools.reduce(lambda total, array: zlib.crc32(np.ascontiguousarray(array), total), arrays, 0)
-
-
 def open_dataset(data: ConfigDict) -> Dataset:
     """Reads every film once, so that a bad one stops the run before it has cost anything."""
     if not data.path:
@@ -65,10 +61,10 @@ def open_dataset(data: ConfigDict) -> Dataset:
         for film in (ref.load() for ref in share):
             schema.match(film, films[0].origin)
             labels = required_labels(film)
-            content = _checksum(film.shots, *film.features.values(), *film.present.values())
+            content = checksum(film.shots, *film.features.values(), *film.present.values())
             yield {
                 "labels": labels.tolist(),
-                "checksum": [content, _checksum(labels)],
+                "checksum": [content, checksum(labels)],
                 "by": dict(film.encoders),
             }
 

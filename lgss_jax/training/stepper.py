@@ -38,7 +38,7 @@ class Stepper:
         self._module, self._fetch = module, fetch
         shapes = dataset.schema.shapes.values()
         part_size = config.micro_batch_size or (
-            _SPECTROGRAM_PART if SPECTROGRAM_SHAPE in shapes else math.inf
+            _SPECTROGRAM_PART if SPECTROGRAM_SHAPE in shapes else config.batch_size
         )
         plan = WindowPlan(
             labels=[dataset.labels[film.name] for film in dataset.splits["train"]],
@@ -53,7 +53,7 @@ class Stepper:
         self.steps_per_epoch = plan.steps_per_epoch
         self.total_steps = config.epochs * plan.steps_per_epoch
         batch_bytes = 4 * self._epoch(0).shots[0].size * sum(map(math.prod, shapes))
-        budget = 2**28 if jax.default_backend() == "cpu" else 2**29 * jax.device_count()
+        budget = 2**27 if jax.default_backend() == "cpu" else 2**29 * jax.device_count()
         # A power of two, so that datasets of about one size share a compilation.
         useful = 1 << (self.steps_per_epoch - 1).bit_length()
         self._capacity = int(np.clip(budget // batch_bytes, 1, min(useful, _MOST_STEPS_PER_DISPATCH)))

@@ -119,7 +119,7 @@ def _disk_store(dataset: Dataset, folder: Path) -> Fetch:
             ):
                 if shots[0] != PADDING:
                     count = shots[-1] - shots[0] + 1
-                    os.preadv(file.fileno(), [target[:count]], int(shots[0]) * target[0].nbytes)
+                    os.preadv(file.fileno(), [target[:count].data], int(shots[0]) * target[0].nbytes)
                     if count < len(shots):
                         target[:] = target[shots - shots[0]]
 

@@ -15,7 +15,7 @@ from lgss_jax.splits import FilmRef
 from lgss_jax.training import hosts
 
 Labelled = list[tuple[Int[np.ndarray, " cut"], Float[np.ndarray, " cut"]]]
-_CUT_BONUSES = np.arange(-1.0, 4.01, 0.25)
+_CUT_BONUSES = np.concatenate([[-16.0, -8.0, -4.0, -2.0], np.arange(-1.0, 4.01, 0.25)])
 
 
 def labelled_log_odds(model: SceneModel, films: Sequence[FilmRef]) -> Labelled:

@@ -1,0 +1,1 @@
+"""Run each as a module, for example `python -m benchmarks.network`."""

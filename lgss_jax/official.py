@@ -1,0 +1,51 @@
+"""Weights under the names of the official PyTorch model (github.com/AnyiRao/SceneSeg)."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from flax import traverse_util
+
+_MODALITIES = {"place": "place", "cast": "cast", "act": "action", "aud": "audio"}
+
+
+def convert_state_dict(state: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """The variables of `LGSS` for an official `state_dict`. The LSTM's two biases become their sum."""
+    branches: dict[str, dict[str, np.ndarray]] = {}
+    for key, value in state.items():
+        if match := re.fullmatch(rf"(?:module\.)?bnet_({'|'.join(_MODALITIES)})\.(.+)", key):
+            branches.setdefault(_MODALITIES[match[1]], {})[match[2]] = np.asarray(value, np.float32)
+    flat = {}
+    for modality, weights in branches.items():
+        for path, value in _convert_branch(weights, modality == "audio").items():
+            collection, *rest = path.split("/")
+            flat[collection, modality, *rest] = value
+    return traverse_util.unflatten_dict(flat)
+
+
+def _convert_branch(weights: Mapping[str, np.ndarray], is_audio: bool) -> dict[str, np.ndarray]:
+    out = {}
+    convolutions = {"difference": "conv2"} if is_audio else {"difference": "cos.conv1", "relation": "conv1"}
+    for ours, theirs in convolutions.items():
+        taps, bias = weights[f"bnet.{theirs}.weight"], weights[f"bnet.{theirs}.bias"]
+        out[f"params/clip/{ours}"] = np.column_stack([taps.reshape(len(taps), -1), bias])
+    for direction, end in (("forward", "l0"), ("backward", "l0_reverse")):
+        ours = f"params/segment/{direction}"
+        out[f"{ours}_input"] = weights[f"lstm.weight_ih_{end}"].T
+        out[f"{ours}_recurrent"] = weights[f"lstm.weight_hh_{end}"].T
+        out[f"{ours}_bias"] = weights[f"lstm.bias_ih_{end}"] + weights[f"lstm.bias_hh_{end}"]
+    layers = {"hidden": "fc1", "logits": "fc2"}
+    if "bnet.audnet.fc.weight" in weights:
+        layers["cnn/embed"] = "bnet.audnet.fc"
+        for number in range(1, 7):
+            layers[f"cnn/conv{number}"] = f"bnet.audnet.conv{number}"
+            ours, theirs = f"cnn/norm{number}", f"bnet.audnet.bn{number}"
+            out[f"params/{ours}/scale"] = weights[f"{theirs}.weight"]
+            out[f"params/{ours}/bias"] = weights[f"{theirs}.bias"]
+            out[f"batch_stats/{ours}/mean"] = weights[f"{theirs}.running_mean"]
+            out[f"batch_stats/{ours}/var"] = weights[f"{theirs}.running_var"]
+    for ours, theirs in layers.items():
+        out[f"params/{ours}/kernel"] = np.moveaxis(weights[f"{theirs}.weight"], (0, 1), (-1, -2))
+        out[f"params/{ours}/bias"] = weights[f"{theirs}.bias"]
+    return out

@@ -1,0 +1,74 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import lgss_jax
+
+WIDTHS = {"place": 16, "cast": 8}
+TINY = {
+    "epochs": 3,
+    "batch_size": 16,
+    "model.window": 4,
+    "model.channels": 4,
+    "model.lstm_units": 8,
+    "model.head_units": 8,
+}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the user's caches out of the tests, and lets subprocesses share compilations."""
+    import jax
+
+    folder = tmp_path_factory.mktemp("cache")
+    os.environ["LGSS_CACHE"] = str(folder)
+    jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not os.environ.get("LGSS_TEST_DATA"):
+        pytest.skip("LGSS_TEST_DATA is not set")
+    return Path(os.environ["LGSS_TEST_DATA"]).resolve()
+
+
+def write_films(folder, count=6, shots=60, widths=WIDTHS):
+    for seed in range(count):
+        film = lgss_jax.synthetic_film(seed, shots + seed, widths, noise=0.3)
+        film.save(folder / f"{film.name}.npz")
+    return folder
+
+
+def tiny_config(data, **overrides):
+    return lgss_jax.load_config("paper", {**TINY, "data.path": str(data), **overrides})
+
+
+def tiny_flags(data, **overrides):
+    return [f"--config.{key}={value}" for key, value in {**TINY, "data.path": data, **overrides}.items()]
+
+
+def command(*words):
+    return [sys.executable, "-m", "lgss_jax", *map(str, words)]
+
+
+def lgss(*words, succeeds=True, **options):
+    done = subprocess.run(command(*words), capture_output=True, text=True, **options)
+    assert (done.returncode == 0) == succeeds, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+@pytest.fixture(scope="session")
+def films(tmp_path_factory):
+    return write_films(tmp_path_factory.mktemp("films"))
+
+
+@pytest.fixture(scope="session")
+def run(films, tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("run")
+    lgss_jax.train(tiny_config(films), workdir)
+    return workdir

@@ -1,0 +1,128 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import traverse_util
+
+from lgss_jax import synthetic_film
+from lgss_jax.inference import _log_odds, local_log_odds
+from lgss_jax.models import LGSS, AudioCNN
+from lgss_jax.models.difference import channel_cosines
+from lgss_jax.models.relation import max_response
+from lgss_jax.official import convert_state_dict
+from lgss_jax.training.step import initial_state, label_weights, weighted_cross_entropy
+
+
+def test_golden_logits_loss_and_gradients(shared):
+    golden = np.load(shared / "golden/model.npz")
+
+    def section(prefix):
+        return {key.removeprefix(prefix): golden[key] for key in golden if key.startswith(prefix)}
+
+    variables = convert_state_dict(section("state/"))
+    features = {name: np.stack([rows[:13], rows[10:]]) for name, rows in section("input/").items()}
+    present = {name: np.ones((2, 13), bool) for name in features}
+    labels, weights = golden["labels"].reshape(2, 10), jnp.array([0.5, 5.0])
+
+    def loss(params):
+        logits = LGSS(channels=16, lstm_units=12).apply({**variables, "params": params}, features, present)
+        return weighted_cross_entropy(logits, labels, weights).sum() / label_weights(
+            labels, weights
+        ).sum(), logits
+
+    (value, logits), gradients = jax.jit(jax.value_and_grad(loss, has_aux=True))(variables["params"])
+    np.testing.assert_allclose(logits.reshape(20, 2), golden["logits"], atol=1e-5)
+    np.testing.assert_allclose(value, golden["loss"], atol=1e-5)
+    # Our one LSTM bias has the gradient of each of the official two.
+    halved = {key: value / 2 if ".lstm.bias" in key else value for key, value in section("grad/").items()}
+    ours = traverse_util.flatten_dict(gradients)
+    expected = traverse_util.flatten_dict(convert_state_dict(halved)["params"])
+    assert expected.keys() == {path for path in ours if "cnn" not in path}
+    for path, gradient in expected.items():
+        np.testing.assert_allclose(
+            ours[path], gradient, atol=1e-4 * np.abs(gradient).max(), err_msg=str(path)
+        )
+
+
+def convolved(shots, weights):
+    taps = weights.shape[1] - 1
+    clips = [shots[tap : len(shots) - taps + 1 + tap, :, None] for tap in range(taps)]
+    return sum(weights[:, tap, None] * clip for tap, clip in enumerate(clips)) + weights[:, -1:]
+
+
+def plain_cosines(shots, weights):
+    embedded, taps = convolved(shots, weights), weights.shape[1] - 1
+    embedded = embedded / (embedded**2).sum(-1, keepdims=True) ** 0.5
+    return (embedded[:-taps] * embedded[taps:]).sum(-1)
+
+
+@pytest.mark.parametrize("taps", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("fast", "plain"),
+    [
+        (max_response, lambda x, w: jnp.sort(convolved(x, w), axis=2)[:, :, -1]),
+        (channel_cosines, plain_cosines),
+    ],
+)
+def test_bnet_branches_match_their_definitions(taps, fast, plain):
+    random = np.random.default_rng(taps)
+    inputs = random.normal(size=(8, 2, 11)).astype("f"), random.normal(size=(12, taps + 1)).astype("f")
+
+    def outputs(function):
+        total = jax.grad(lambda *args: jnp.sin(function(*args)).sum(), argnums=(0, 1))
+        return jax.jit(lambda *args: (function(*args), *total(*args)))(*inputs)
+
+    for ours, expected in zip(outputs(fast), outputs(plain), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
+def test_difference_survives_cancellation_and_zeros():
+    random = np.random.default_rng(0)
+    shots = (50 + 10 * random.normal(size=(1, 1, 256)) + 0.05 * random.normal(size=(10, 1, 256))).astype("f")
+    shots[6:] = 0
+    weights = np.array([[1, -1, 0.01], [1, -0.999, 0], [1e-3, 1, 0], [0.5, 0.5, -50]], "f") + np.float32(
+        [0, 0, 1e-3]
+    )
+    expected = plain_cosines(shots.astype(float), weights.astype(float))
+    np.testing.assert_allclose(channel_cosines(shots, weights), expected, atol=1e-3)
+    gradient = jax.grad(lambda w: channel_cosines(0 * shots, w).sum())(0 * weights)
+    assert np.isfinite(gradient).all()
+
+
+def test_missing_sound_stays_out_of_batch_norm():
+    sound = np.random.default_rng(0).normal(size=(3, 257, 90)).astype("f")
+    variables = jax.jit(lambda: AudioCNN().init(jax.random.key(0), sound, np.ones(3, bool), train=False))()
+    embed = jax.jit(lambda v, x, mask: AudioCNN().apply(v, x, mask, train=True, mutable="batch_stats")[0])
+    mask = np.array([True, True, False])
+    quiet, loud = (
+        embed(variables, sound * np.float32([1, 1, gain])[:, None, None], mask) for gain in (0, 99)
+    )
+    np.testing.assert_allclose(quiet, loud, atol=1e-5)
+    assert not quiet[2].any() and quiet[0].any()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"window": 4}, {"window": 5, "context": 1}, {"window": 1, "use_bnet": False}, {"use_lstm": False}],
+)
+def test_every_cut_is_the_mean_of_its_windows_and_lengths_share_a_compilation(options):
+    module = LGSS(channels=4, lstm_units=4, head_units=4, **options)
+    variables = initial_state(module, (("cast", (3,)), ("x", (5,))), 0).variables
+    films = [synthetic_film(n, n, {"x": 5, "cast": 3}) for n in (1, 2, 5, 131, 1, 700, 132, 1)]
+    before = _log_odds._cache_size()
+    results = list(local_log_odds(module, variables, films))
+    assert _log_odds._cache_size() == before + 1
+    assert [(film, len(odds)) for film, odds in results] == [(film, len(film) - 1) for film in films]
+
+    stride = max(module.window // 2, 1)
+    starts = np.arange(-10 * stride, 700, stride)
+    apply = jax.jit(module.apply)
+    for film, odds in results[1:4] + results[5:6]:
+        shots = (starts[:, None] + np.arange(1 - module.context, module.window + module.context)).clip(
+            0, len(film) - 1
+        )
+        features = {name: rows[shots] for name, rows in film.features.items()}
+        logits = np.asarray(apply(variables, features, {name: film.mask(name)[shots] for name in features}))
+        cuts = starts[:, None] + np.arange(module.window)
+        expected = [(logits[..., 1] - logits[..., 0])[cuts == cut].mean() for cut in range(len(odds))]
+        np.testing.assert_allclose(odds, expected, atol=1e-5)
