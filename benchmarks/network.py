@@ -43,7 +43,7 @@ def lgss_jax_figures(widths: Widths, films: int, shots: int, batch_size: int) ->
             split = "train" if seed else "val"
             lgss_jax.synthetic_film(seed, shots, widths).save(Path(folder, split, f"{seed}.npz"))
         config = lgss_jax.load_config("paper", {"data.path": folder, "epochs": 2, "batch_size": batch_size})
-        data, module = dataset.open_dataset(config.data), build_module(config.model.to_dict())
+        data, module = dataset.open_dataset(config), build_module(config.model.to_dict())
         state = hosts.replicate(step.initial_state(module, tuple(data.schema.shapes.items()), 0))
         with store.open_store(data, "auto", Path(folder, "stream")) as fetch:
             steps, clock = stepper.Stepper(config, module, data, fetch), {}

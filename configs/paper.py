@@ -14,13 +14,17 @@ def get_config() -> ConfigDict:
     config.epochs = 30
     config.batch_size = 128  # Windows per step, over all devices.
     config.micro_batch_size = 0  # Windows in memory at once. 0: the whole batch, or 16 with spectrograms.
+    config.init = ""  # A workdir or model file to fine-tune from, or "default".
+    config.bags = 1  # Above 1: an ensemble, each member validated on its own share of the films.
 
     config.data = data = ConfigDict()
     data.path = ""
     data.modalities = ()  # Empty: all that the films have.
     data.folds = 5  # For films that come unsplit: fold `fold` tests and the next one validates.
-    data.fold = 0
+    data.fold = 0  # -1: no test films.
     data.split_seed = 0
+    data.views = 1  # Each training film, and this many less one altered copies of it.
+    data.made_up_labels = False  # Self-supervised: splices are the boundaries, and no labels are read.
 
     config.model = model = ConfigDict()
     model.module = "lgss"  # Or a Flax module of your own; the other keys are its arguments.
@@ -29,6 +33,7 @@ def get_config() -> ConfigDict:
     model.channels = 512
     model.lstm_units = 512
     model.head_units = 100
+    model.dtype = "float32"  # Or "bfloat16" for the large products; weights and state stay float32.
     model.use_bnet = True
     model.use_lstm = True
     model.weights = ConfigDict({"place": 0.5, "cast": 0.2, "action": 0.2, "audio": 0.1})
@@ -48,10 +53,11 @@ def get_config() -> ConfigDict:
     grouping.super_shot_share = 0.4
     grouping.iterations = 5
     grouping.step_size = 0.5
-    grouping.cohesion = 1.0
+    grouping.cohesion = (1.0,)  # The weight of equation 6; of several, the best on validation is kept.
 
     # How the run is carried out. These do not change its result, and may differ when it resumes.
     config.runtime = runtime = ConfigDict()
     runtime.checkpoint_seconds = 30.0
     runtime.input = "auto"  # Keep features on the "device", or "stream" them from disk.
+    runtime.profile = False  # Writes a trace of one dispatch beside the TensorBoard logs.
     return config

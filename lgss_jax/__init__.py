@@ -9,12 +9,22 @@ _HOMES = {
     "SceneModel": "scene_model",
     "cross_validate": "training.crossval",
     "demo": "demonstration",
+    "detect_shots": "shots.detect",
+    "read_shot_list": "shots.lists",
+    "score_shots": "shots.transitions",
     "evaluate": "training.evaluation",
+    "extract": "features.extraction",
+    "join_hosts": "training.hosts",
+    "segment": "segmentation",
+    "export": "exports.formats",
+    "import_checkpoint": "official",
+    "run_experiment": "experiments.runner",
+    "fit_baseline": "baselines",
     "load_config": "config",
     "prepare": "prepared",
     "score": "metrics",
     "synthetic_film": "synthetic.features",
-    "train": "training.loop",
+    "train": "training.run",
 }
 __all__ = sorted(_HOMES)
 

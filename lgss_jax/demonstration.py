@@ -6,19 +6,22 @@ from typing import Any
 
 from lgss_jax.config import load_config
 from lgss_jax.errors import InputError
-from lgss_jax.export.comparison import draw_comparison
+from lgss_jax.exports.comparison import draw_comparison
+from lgss_jax.exports.formats import export
 from lgss_jax.film import Film
 from lgss_jax.prepared import prepare
 from lgss_jax.progress import log
+from lgss_jax.segmentation import segment
 from lgss_jax.synthetic.features import synthetic_film
+from lgss_jax.synthetic.movie import render_movie
 from lgss_jax.training.evaluation import evaluate
-from lgss_jax.training.loop import train
+from lgss_jax.training.run import train
 
 _FILMS = {"train": range(16), "val": range(16, 20), "test": range(20, 24)}
 
 
 def demo(output: str | Path | None = None) -> dict[str, Any]:
-    """Generates films, builds a dataset, trains, groups, evaluates and draws, all inside a new folder.
+    """Generates films, builds a dataset, trains, groups, evaluates and draws; then segments a short film.
 
     The folder is `output`, or else the first free one of lgss-demo, lgss-demo-2 and so on.
     """
@@ -35,4 +38,9 @@ def demo(output: str | Path | None = None) -> dict[str, Any]:
     result = evaluate(folder / "run")
     predictions = [Film.load(path) for path in sorted(Path(result["predictions"], "final").glob("*.npz"))]
     draw_comparison(predictions, folder / "scenes.png", "Predicted and true scenes of synthetic test films")
-    return {**result, "data": "synthetic", "picture": str(folder / "scenes.png")}
+    log.info("Rendering a short film, and finding its scenes by colour with the shipped model")
+    render_movie(folder / "movie.mp4")
+    scenes = segment(folder / "movie.mp4", modalities=["colour"])
+    [report] = export(scenes, folder, ["html"])
+    files = {"picture": str(folder / "scenes.png"), "report": str(report)}
+    return {**result, "data": "synthetic", "movie": scenes.as_record(), **files}

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -25,9 +26,23 @@ def atomic_path(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+@contextlib.contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yields an empty scratch folder that replaces the folder `path` only if the block ends well."""
+    scratch = path.with_name(f".{uuid.uuid4().hex}")
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        if path.exists():
+            shutil.rmtree(path)
+        scratch.rename(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+        scratch.write_text(text, encoding="utf-8", errors="replace", newline="")
 
 
 def write_json(path: Path, value: Any) -> None:

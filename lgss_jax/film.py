@@ -110,6 +110,20 @@ class Film:
         }
         return self if len(names) == len(self.features) else self.replace(**kept)
 
+    def part(self, first: int, last: int) -> Self:
+        """Shots `first` to `last`, with their features and labels."""
+        shots, cuts = slice(first, last + 1), slice(first, last)
+        fields = {"shots": shots, "times": shots, "boundary": cuts, "scores": cuts, "prediction": cuts}
+        return self.replace(
+            **{
+                name: getattr(self, name)[rows]
+                for name, rows in fields.items()
+                if getattr(self, name) is not None
+            },
+            features={name: rows[shots] for name, rows in self.features.items()},
+            present={name: mask[shots] for name, mask in self.present.items()},
+        )
+
     def without_features(self, **changes: Any) -> Self:
         return self.replace(features={}, present={}, encoders={}, **changes)
 
@@ -119,6 +133,11 @@ class Film:
         if self.times is not None:
             return self.times
         return (self.shots + np.array([0, 1])) / (self.fps or ASSUMED_FPS)
+
+    @property
+    def edges(self) -> Float[np.ndarray, " shot+1"]:
+        """When each shot starts, and when the last one ends."""
+        return np.append(self.seconds[:, 0], self.seconds[-1, 1])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The contents of this film's feature file."""

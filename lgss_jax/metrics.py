@@ -89,6 +89,22 @@ def score(films: Iterable[Film | str | Path], threshold: float | None = None) ->
     return {**overall, "films": rows}
 
 
+def best_threshold(films: Iterable[tuple[Int[np.ndarray, " cut"], Float[np.ndarray, " cut"]]]) -> float:
+    """The score above which cuts give the best mean F1, over each film's known labels and their scores."""
+    thresholds = np.arange(1, 100) / 100
+    f1 = np.zeros(len(thresholds))
+    for labels, scores in films:
+        chosen = scores > thresholds[:, None]
+        f1 += 2 * (chosen & (labels == 1)).sum(axis=1) / np.maximum(chosen.sum(axis=1) + labels.sum(), 1)
+    return float(thresholds[middle_best(f1)])
+
+
+def middle_best(quality: Float[np.ndarray, " candidate"]) -> int:
+    """The best candidate; of several, the middle one, which is furthest from doing worse."""
+    best = np.flatnonzero(quality >= quality.max() - 1e-9)
+    return int(best[len(best) // 2])
+
+
 def defined_mean(values: Iterable[Any]) -> float | None:
     defined = [value for value in values if value is not None]
     return float(np.mean(defined)) if defined else None

@@ -2,12 +2,49 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from flax import traverse_util
 
+from lgss_jax.errors import InputError
+from lgss_jax.film import SPECTROGRAM_SHAPE
+from lgss_jax.models.registry import build_module
+from lgss_jax.pickles import load_pickle
+from lgss_jax.scene_model import MODEL_FILE, SceneModel
+from lgss_jax.schema import Schema
+
 _MODALITIES = {"place": "place", "cast": "cast", "act": "action", "aud": "audio"}
+
+
+def import_checkpoint(path: str | Path, workdir: str | Path) -> SceneModel:
+    """Converts an official `model_best.pth.tar`, in either of PyTorch's formats, into a model in `workdir`."""
+    target = Path(workdir) / MODEL_FILE
+    if target.exists():
+        raise InputError(f"{target}: already exists; choose another workdir")
+    contents = load_pickle(Path(path))
+    try:
+        variables = convert_state_dict(contents.get("state_dict", contents))
+        branches = variables["params"]
+    except (KeyError, AttributeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path}: not a checkpoint of the official LGSS model (missing or odd: {error})"
+        ) from error
+    first = next(iter(branches.values()))
+    channels, taps = first["clip"]["difference"].shape
+    sizes = {
+        "lstm_units": len(first["segment"]["forward_recurrent"]),
+        "head_units": len(first["hidden"]["bias"]),
+    }
+    spec = {"module": "lgss", "context": taps - 1, "channels": channels, **sizes}
+    shapes = {
+        name: SPECTROGRAM_SHAPE if name == "audio" else (len(branch["segment"]["forward_input"]) - channels,)
+        for name, branch in branches.items()
+    }
+    model = SceneModel(spec, build_module(spec), variables, Schema(shapes, {}))
+    model.save(target)
+    return model
 
 
 def convert_state_dict(state: Mapping[str, np.ndarray]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from lgss_jax.errors import InputError
 from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.progress import progress_bar
 from lgss_jax.schema import Schema
-from lgss_jax.splits import FilmRef
+from lgss_jax.splits import FilmRef, refuse_repeats
 
 # Otherwise TFDS asks Google's bucket about every dataset that it opens.
 gcs_utils._is_gcs_disabled = True
@@ -33,15 +33,17 @@ class FilmBuilder(dataset_builder.ShardBasedBuilder, skip_registration=True):  #
     """A dataset with one example, and one shard, per film, built from a folder that the user supplies.
 
     The folder is `source`, or else TFDS's `manual_dir`. A subclass may count whatever it masks or
-    changes in `notes`.
+    changes in `notes`, and take the keyword arguments that it lists in `OPTIONS`.
     """
 
     VERSION = tfds.core.Version("1.0.0")
     MANUAL_DOWNLOAD_INSTRUCTIONS = "Pass the folder that holds the data as manual_dir."
     CITATION = ""
+    OPTIONS: tuple[str, ...] = ()
 
     def __init__(self, *, source: str | Path | None = None, **kwargs: Any) -> None:
         self.source = source
+        self.options = {name: kwargs.pop(name) for name in self.OPTIONS if name in kwargs}
         self.notes: dict[str, Any] = collections.defaultdict(int)
         super().__init__(**{"file_format": "array_record", **kwargs})
 
@@ -65,6 +67,7 @@ class FilmBuilder(dataset_builder.ShardBasedBuilder, skip_registration=True):  #
         self._splits = {split: films for split, films in self.find_films(source).items() if films}
         if not self._splits:
             raise InputError(f"{source}: no films found. {self.MANUAL_DOWNLOAD_INSTRUCTIONS}")
+        refuse_repeats(self._splits)
         self._first = next(iter(self._splits.values()))[0]
         self._pending = [self._first.load()]
         self._schema = Schema.of(self._pending[0])
@@ -138,7 +141,7 @@ def prepare(name: str, source: str | Path, output: str | Path, **options: Any) -
     if name not in names:
         raise InputError(f"no dataset '{name}'; there are {', '.join(names)}")
     builder_class = type(tfds.builder(name, data_dir=output, try_gcs=False))
-    if unknown := sorted(options.keys() - inspect.signature(builder_class.__init__).parameters.keys()):
+    if unknown := sorted(options.keys() - set(builder_class.OPTIONS)):
         raise InputError(f"dataset '{name}' has no option '{unknown[0]}'")
     builder = builder_class(source=source, data_dir=output, **options)
     if builder.is_prepared():

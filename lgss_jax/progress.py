@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import sys
+import threading
 from collections.abc import Callable, Iterator
 
 log = logging.getLogger("lgss_jax")
@@ -11,7 +12,7 @@ log = logging.getLogger("lgss_jax")
 @contextlib.contextmanager
 def progress_bar(label: str, total: float | None, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yields `advance(amount=1, note="")`. The bar is drawn only in a terminal."""
-    if not sys.stderr.isatty():
+    if not sys.stderr.isatty() or threading.current_thread() is not threading.main_thread():
         yield lambda amount=1, note="": None
         return
     from rich import console, progress

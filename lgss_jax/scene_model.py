@@ -1,5 +1,6 @@
 """A trained model with all that it needs to split films, and its file format."""
 
+import collections
 import dataclasses
 import itertools
 import json
@@ -16,13 +17,16 @@ from jaxtyping import Float
 from lgss_jax.errors import InputError
 from lgss_jax.files import atomic_path
 from lgss_jax.film import Film
-from lgss_jax.grouping.films import Grouping, group_films, shot_vectors
+from lgss_jax.grouping.films import Grouping, group_films
 from lgss_jax.inference import local_log_odds
 from lgss_jax.models.registry import BUILT_IN, build_module
+from lgss_jax.models.similarity_net import film_preparer
 from lgss_jax.schema import Schema
+from lgss_jax.similarity import shot_vectors
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.npz"
+DEFAULT_MODEL = Path(__file__).with_name("default_model.npz")
 _FILMS_AT_ONCE = 4
 
 
@@ -62,12 +66,34 @@ class SceneModel:
     schema: Schema
     decision: Decision = Decision()
     grouping: Grouping | None = dataclasses.field(default_factory=Grouping)
+    modalities: tuple[str, ...] = ()  # Limits a model that takes any features.
 
     def log_odds(self, films: Iterable[Film]) -> Iterator[tuple[Film, Float[np.ndarray, " cut"]]]:
         """Each film, reduced to the model's modalities, with its cuts' calibrated log-odds."""
-        conformed = (self.schema.conform(film, "the model") for film in films)
-        for film, odds in local_log_odds(self.module, self.variables, conformed):
-            yield film, self.decision.calibrate(odds)
+        prepare = film_preparer(self.module) or (lambda film: film)
+        waiting: collections.deque[Film] = collections.deque()
+
+        def inputs() -> Iterator[Film]:
+            for film in map(self.accept, films):
+                waiting.append(film)
+                yield prepare(film)
+
+        for _, odds in local_log_odds(self.module, self.variables, inputs()):
+            yield waiting.popleft(), self.decision.calibrate(odds)
+
+    def accept(self, film: Film) -> Film:
+        """The film with the modalities that the model uses; an error if it cannot use them."""
+        if self.takes_any_features:
+            return film.with_modalities(self.modalities) if self.modalities else film
+        for name in self.schema.shapes.keys() & film.encoders.keys() - self.schema.encoders.keys():
+            raise film.error(
+                f"'{name}' was made by {film.encoders[name]}, which the model was not trained on"
+            )
+        return self.schema.conform(film, "the model")
+
+    @property
+    def takes_any_features(self) -> bool:
+        return film_preparer(self.module) is not None
 
     def predict(self, films: Iterable[Film]) -> Iterator[Segmented]:
         scored = self.log_odds(films)
@@ -85,14 +111,31 @@ class SceneModel:
         if self.grouping is None:
             return [Segmented(film, film) for film in local]
         vectors = [shot_vectors(film, centre=self.grouping.objective != "paper") for film, _ in scored]
-        grouped = group_films(vectors, [odds + self.decision.cut_bonus for _, odds in scored], self.grouping)
+        biased = [odds + self.decision.cut_bonus for _, odds in scored]
+        grouped = group_films(vectors, biased, self.grouping, [film.edges for film in local])
         return [Segmented(film, film.replace(**g._asdict())) for film, g in zip(local, grouped, strict=True)]
+
+    def with_decision(self, **changes: float) -> Self:
+        return dataclasses.replace(self, decision=dataclasses.replace(self.decision, **changes))
+
+    def with_grouping(self, **changes: Any) -> Self:
+        """Changes the grouping. A model without one gets one that only applies its threshold."""
+        if self.grouping is None:
+            threshold = self.decision.threshold
+            plain = dataclasses.replace(
+                self, grouping=Grouping(super_shot_share=1.0, iterations=1, cohesion=0.0)
+            )
+            return plain.with_decision(cut_bonus=float(np.log((1 - threshold) / threshold))).with_grouping(
+                **changes
+            )
+        return dataclasses.replace(self, grouping=dataclasses.replace(self.grouping, **changes))
 
     def save(self, path: Path) -> None:
         header = {
             "version": FORMAT_VERSION,
             "model": self.spec,
             "schema": dataclasses.asdict(self.schema),
+            "modalities": self.modalities,
             "decision": dataclasses.asdict(self.decision),
             "grouping": self.grouping and dataclasses.asdict(self.grouping),
         }
@@ -102,8 +145,9 @@ class SceneModel:
             )
 
     @classmethod
-    def load(cls, path: str | Path, module: nn.Module | None = None) -> Self:
-        """Reads a model file, or a workdir's. A file names no code: pass `module` if it is your own."""
+    def load(cls, path: str | Path = "default", spec: Mapping[str, Any] | None = None) -> Self:
+        """The shipped model, a model file or a workdir's. A file names no code: for your own module, pass its `spec`."""
+        path = DEFAULT_MODEL if path == "default" else path
         file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
         if not file.is_file():
             raise InputError(f"{path}: no trained model here. If training was interrupted, run it again")
@@ -117,14 +161,15 @@ class SceneModel:
             raise InputError(
                 f"{file}: format version {header['version']} is not known here; upgrade lgss-jax"
             )
-        if module is None and header["model"].get("module", "lgss") not in BUILT_IN:
+        if spec is None and header["model"].get("module", "lgss") not in BUILT_IN:
             raise InputError(f"{file}: uses your module {header['model']['module']}; pass its --config too")
         shapes = {name: tuple(shape) for name, shape in header["schema"]["shapes"].items()}
         return cls(
             spec=header["model"],
-            module=module or build_module(header["model"]),
+            module=build_module({**(spec or header["model"]), "members": header["model"].get("members", 1)}),
             variables=traverse_util.unflatten_dict(arrays, sep="/"),
             schema=Schema(shapes, header["schema"]["encoders"]),
+            modalities=tuple(header["modalities"]),
             decision=Decision(**header["decision"]),
             grouping=header["grouping"] and Grouping(**header["grouping"]),
         )

@@ -6,8 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from lgss_jax.errors import InputError
-from lgss_jax.film import Film
+from lgss_jax.film import UNKNOWN, Film
+from lgss_jax.metrics import required_labels
 
 SPLITS = ("train", "val", "test")
 UNSPLIT = "films"
@@ -81,10 +84,35 @@ def deal_folds(films: Sequence[FilmRef], folds: int, seed: int) -> list[list[Fil
     return [sorted(order[fold::folds], key=lambda film: film.name) for fold in range(folds)]
 
 
+def _halves(film: FilmRef) -> dict[str, list[FilmRef]]:
+    """The first two thirds of a lone film's labelled cuts train, and the rest validate."""
+
+    def load(split: str) -> Film:
+        whole = film.load()
+        known = np.flatnonzero(required_labels(whole) != UNKNOWN)
+        if len(known) < 2:
+            raise whole.error("needs at least two labelled cuts")
+        edge = known[2 * len(known) // 3]
+        return whole.part(0, edge) if split == "train" else whole.part(edge, len(whole) - 1)
+
+    names = {"train": film.name, "val": f"{film.name} (end)"}
+    return {
+        split: [film._replace(name=name, load=functools.partial(load, split))]
+        for split, name in names.items()
+    }
+
+
 def split_films(path: str | Path, folds: int = 5, fold: int = 0, seed: int = 0) -> dict[str, list[FilmRef]]:
-    """The data's own splits. If it has none, one fold tests, the next validates and the rest train."""
+    """The data's own splits. If it has none, one fold tests, the next validates and the rest train.
+
+    With fold -1 nothing is tested. Only then may one film both train and validate, in two parts.
+    """
     found = find_films(path)
-    if UNSPLIT in found:
+    if UNSPLIT in found and fold == -1:
+        val, *train = deal_folds(found[UNSPLIT], max(2, min(folds, len(found[UNSPLIT]))), seed)
+        found = {"train": [film for part in train for film in part], "val": val}
+        found = found if found["train"] else _halves(val[0])
+    elif UNSPLIT in found:
         films = found[UNSPLIT]
         if len(films) < 3:
             raise InputError(

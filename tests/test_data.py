@@ -44,12 +44,12 @@ def test_prepared_dataset_gives_back_the_films(tmp_path):
 def test_films_that_disagree(tmp_path, widths, cause):
     synthetic_film(9, 20, widths).save(write_films(tmp_path) / "odd.npz")
     with pytest.raises(InputError, match=cause) as error:
-        open_dataset(tiny_config(tmp_path).data)
+        open_dataset(tiny_config(tmp_path))
     assert "odd.npz" in str(error.value)
 
 
 def test_empty_split_and_leaks(tmp_path):
-    data = tiny_config(tmp_path).data
+    data = tiny_config(tmp_path)
     write_films(tmp_path / "train", 2)
     with pytest.raises(InputError, match="the val split is empty"):
         open_dataset(data)
@@ -62,7 +62,7 @@ def test_empty_split_and_leaks(tmp_path):
 
 
 def test_modalities_can_be_chosen(films):
-    dataset = open_dataset(tiny_config(films, **{"data.modalities": "cast"}).data)
+    dataset = open_dataset(tiny_config(films, **{"data.modalities": "cast"}))
     assert dataset.schema.shapes == {"cast": (8,)}
     assert isinstance(dataset.splits["train"][0].load(), Film)
 

@@ -9,8 +9,9 @@ from lgss_jax import synthetic_film
 from lgss_jax.film import scene_spans
 from lgss_jax.grouping import Grouping, best_cuts, cut_probabilities, group_films, span_scores, total_score
 from lgss_jax.grouping.dp import Problem
-from lgss_jax.grouping.films import _group_batch, _padded, shot_vectors
+from lgss_jax.grouping.films import _group_batch, _padded
 from lgss_jax.grouping.super_shots import pooled_problem, refine
+from lgss_jax.similarity import shot_vectors
 
 
 def g(vectors):
@@ -48,7 +49,7 @@ def test_dp_against_brute_force(seed, band, counts):
 
 def test_refinement_raises_the_objective():
     film = synthetic_film(0, 100)
-    padded = _padded(shot_vectors(film), np.zeros(99), np.arange(2, 99, 3), 128, Grouping())
+    padded = _padded(shot_vectors(film), np.zeros(99), film.edges, np.arange(2, 99, 3), 128, Grouping())
     value = jax.jit(lambda steps: total_score(pooled_problem(padded, refine(padded, 1.0, steps, 0.5), 1.0)))
     assert value(0) < value(1) < value(4)
 

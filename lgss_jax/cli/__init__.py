@@ -7,7 +7,7 @@ import sys
 import typer
 
 from lgss_jax.cache import cache_folder
-from lgss_jax.cli import research
+from lgss_jax.cli import research, videos
 from lgss_jax.cli.output import describe_error
 from lgss_jax.errors import InputError
 from lgss_jax.progress import log
@@ -18,6 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(videos.app)
 app.add_typer(research.app)
 
 

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 import lgss_jax
-from lgss_jax.cli.output import Json, print_json, print_metrics, print_table
+from lgss_jax.cli.options import Json, Modalities, OwnConfig, Weights, modality_names, weight_names
+from lgss_jax.cli.output import print_json, print_metrics, print_scenes, print_table
 from lgss_jax.errors import InputError
 from lgss_jax.progress import log
 
@@ -17,7 +18,13 @@ Config = Annotated[
     str, typer.Option(help="A config file or a shipped config's name. Override: --config.KEY=VALUE.")
 ]
 Workdir = Annotated[Path, typer.Option(help="The run's folder.")]
-OwnConfig = Annotated[str | None, typer.Option(help="The run's config, if it defines a module of your own.")]
+
+Distributed = Annotated[
+    bool, typer.Option("--distributed", help="Join the other hosts of a Slurm job or TPU slice.")
+]
+Coordinator = Annotated[str | None, typer.Option(help="HOST:PORT of process 0, to join hosts by hand.")]
+Processes = Annotated[int | None, typer.Option(help="With --coordinator: how many processes there are.")]
+ProcessId = Annotated[int | None, typer.Option(help="With --coordinator: this one's number, from 0.")]
 
 
 def _configured(source: str, context: typer.Context) -> Any:
@@ -40,26 +47,53 @@ def demo(
     """Run the whole pipeline on generated films, offline."""
     result = lgss_jax.demo(output)
     print_metrics(result, as_json)
-    log.info("These films are synthetic. Their predicted and true scenes: %s", result["picture"])
+    if not as_json:
+        print_scenes(result["movie"], as_json)
+    log.info("All these films are synthetic. See %s and %s", result["picture"], result["report"])
 
 
 @app.command()
 def prepare(
-    name: Annotated[str, typer.Argument(help="feature_files")],
+    name: Annotated[str, typer.Argument(help="movie_scenes, ovsd, bbc, rai or feature_files.")],
     source: Annotated[Path, typer.Argument(help="The folder that holds the dataset's files.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The TFDS data folder.")],
+    media: Annotated[
+        Path | None, typer.Option(help="Where the videos or feature files are, if elsewhere.")
+    ] = None,
+    annotator: Annotated[int | None, typer.Option(help="bbc: whose labels to use. Default: 0.")] = None,
+    mask_unsure: Annotated[bool, typer.Option("--mask-unsure", help="movie_scenes: mask -1 labels.")] = False,
+    modalities: Modalities = None,
+    weights: Weights = None,
     as_json: Json = False,
 ) -> None:
     """Build a TFDS dataset, and print its statistics."""
-    statistics = lgss_jax.prepare(name, source, output)
+    options = {
+        "media": media,
+        "annotator": annotator,
+        "mask_unsure": mask_unsure or None,
+        "modalities": modality_names(modalities) or None,
+        "weights": weight_names(weights) or None,
+    }
+    statistics = lgss_jax.prepare(name, source, output, **{k: v for k, v in options.items() if v is not None})
     if as_json:
         return print_json(statistics)
     print_table(statistics.pop("path"), ["dataset", statistics.pop("dataset")], statistics.items())
 
 
 @app.command(context_settings=_TAKES_OVERRIDES)
-def train(context: typer.Context, workdir: Workdir, config: Config = "paper", as_json: Json = False) -> None:
+def train(
+    context: typer.Context,
+    workdir: Workdir,
+    config: Config = "paper",
+    distributed: Distributed = False,
+    coordinator: Coordinator = None,
+    processes: Processes = None,
+    process_id: ProcessId = None,
+    as_json: Json = False,
+) -> None:
     """Train a model. Run the same command again to resume."""
+    if distributed or coordinator:
+        lgss_jax.join_hosts(coordinator, processes, process_id)
     model = lgss_jax.train(_configured(config, context), workdir)
     if as_json:
         print_json({"workdir": str(workdir), **vars(model.decision)})
@@ -71,9 +105,15 @@ def evaluate(
     split: Annotated[str, typer.Option(help="train, val or test.")] = "test",
     data: Annotated[Path | None, typer.Option(help="Other films to test on, for transfer.")] = None,
     config: OwnConfig = None,
+    distributed: Distributed = False,
+    coordinator: Coordinator = None,
+    processes: Processes = None,
+    process_id: ProcessId = None,
     as_json: Json = False,
 ) -> None:
     """Score a trained model before and after grouping, and save its predictions."""
+    if distributed or coordinator:
+        lgss_jax.join_hosts(coordinator, processes, process_id)
     own = lgss_jax.load_config(config) if config else None
     print_metrics(lgss_jax.evaluate(workdir, split, data=data, config=own), as_json)
 
@@ -84,10 +124,13 @@ def crossval(
     workdir: Workdir,
     config: Config = "paper",
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds to train for each fold.")] = 1,
+    together: Annotated[
+        int, typer.Option(min=1, help="Runs to train at once with vmap, for accelerators.")
+    ] = 1,
     as_json: Json = False,
 ) -> None:
     """Cross-validate by film: train and test a model on each fold."""
-    print_metrics(lgss_jax.cross_validate(_configured(config, context), workdir, seeds), as_json)
+    print_metrics(lgss_jax.cross_validate(_configured(config, context), workdir, seeds, together), as_json)
 
 
 @app.command()
@@ -100,3 +143,25 @@ def score(
 ) -> None:
     """Score saved predictions, from this or any other model."""
     print_metrics(lgss_jax.score(files, threshold), as_json)
+
+
+@app.command(context_settings=_TAKES_OVERRIDES)
+def experiment(context: typer.Context, config: Config, workdir: Workdir, as_json: Json = False) -> None:
+    """Run one of the paper's tables: --config=table3 to table7. Run it again to resume."""
+    result = lgss_jax.run_experiment(_configured(config, context), workdir)
+    if as_json:
+        return print_json(result)
+    print(Path(result["markdown"]).read_text(encoding="utf-8"))
+
+
+@app.command("import-checkpoint")
+def import_checkpoint(
+    checkpoint: Annotated[Path, typer.Argument(help="The official model_best.pth.tar.")],
+    workdir: Workdir,
+    as_json: Json = False,
+) -> None:
+    """Convert a checkpoint of the official PyTorch model."""
+    model = lgss_jax.import_checkpoint(checkpoint, workdir)
+    log.info("%s: a model over %s", workdir, ", ".join(model.schema.shapes))
+    if as_json:
+        print_json({"workdir": str(workdir), "model": model.spec, "modalities": model.schema.shapes})

@@ -10,7 +10,10 @@ def banded_cosines(vectors: Float[Array, "unit width"], band: int) -> Float[Arra
     count = len(vectors)
     blocks = jnp.pad(vectors, ((0, -count % band), (0, 0))).reshape(-1, band, vectors.shape[1])
     dots = jnp.concatenate(
-        [jnp.einsum("bid,bjd->bij", blocks, other) for other in (jnp.roll(blocks, 1, axis=0), blocks)],
+        [
+            jnp.einsum("bid,bjd->bij", blocks, other, precision="highest")
+            for other in (jnp.roll(blocks, 1, axis=0), blocks)
+        ],
         axis=-1,
     )
     offsets = jnp.arange(band)

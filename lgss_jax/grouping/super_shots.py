@@ -6,28 +6,35 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from lgss_jax.grouping.dp import Problem, best_cuts, cut_probabilities, total_score
+from lgss_jax.grouping.dp import IMPOSSIBLE, Problem, best_cuts, cut_probabilities, total_score
 from lgss_jax.grouping.objective import span_scores
 
 BAND = 32
 
 
 class SuperShots(NamedTuple):
-    """A padded film. `owner` is each shot's super shot; `cuts`, `length` and `counts` are `Problem`'s."""
+    """A padded film. `owner` is each shot's super shot; `cuts`, `length` and `counts` are `Problem`'s.
+
+    `shortest` is, for a scene that ends with each super shot, how many more it must hold at least.
+    """
 
     vectors: Float[Array, "shot width"]
     owner: Int[Array, " shot"]
     cuts: Float[Array, " unit"]
     length: Int[Array, ""]
     counts: Bool[Array, " count"] | None
+    shortest: Int[Array, " unit"]
 
 
 def pooled_problem(film: SuperShots, log_weights: Float[Array, " shot"], cohesion: float | Array) -> Problem:
     """The DP's input when each super shot is this weighted sum of its shots."""
     # As a product of batched scalars and rows, its gradient is a dot, 70 times faster here than a sum.
-    weighted = jax.lax.dot_general(jnp.exp(log_weights), film.vectors, (((), ()), ((0,), (0,))))
+    weighted = jax.lax.dot_general(jnp.exp(log_weights), film.vectors, (((), ()), ((0,), (0,))), "highest")
     pooled = jax.ops.segment_sum(weighted, film.owner, len(film.cuts), indices_are_sorted=True)
-    return Problem(cohesion * span_scores(pooled, BAND), film.cuts, film.length, film.counts)
+    spans = jnp.where(
+        jnp.arange(BAND) < film.shortest[:, None], IMPOSSIBLE, cohesion * span_scores(pooled, BAND)
+    )
+    return Problem(spans, film.cuts, film.length, film.counts)
 
 
 def refine(

@@ -58,6 +58,8 @@ def _max_pool(x: Float[Array, "shot height width channel"], size: tuple[int, int
 class AudioCNN(nn.Module):
     """Six convolutions with batch norm. Missing shots stay out of its statistics and embed as zero."""
 
+    dtype: str = "float32"
+
     @nn.compact
     def __call__(
         self, spectrograms: Float[Array, "*shot 257 90"], present: Bool[Array, "*shot"], *, train: bool
@@ -75,8 +77,9 @@ class AudioCNN(nn.Module):
                 kernel_init=init,
                 bias_init=init,
                 conv_general_dilated=_convolve,
+                dtype=self.dtype,
                 name=f"conv{number}",
             )(x)
-            x = nn.BatchNorm(not train, momentum=0.9, name=f"norm{number}")(x, mask=counted)
+            x = nn.BatchNorm(not train, momentum=0.9, dtype=self.dtype, name=f"norm{number}")(x, mask=counted)
             x = nn.relu(_max_pool(x, pool))
         return linear(x.reshape(*present.shape, -1), 512, "embed") * present[..., None]

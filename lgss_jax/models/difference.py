@@ -10,7 +10,7 @@ _MIN_SQUARED_NORM = 1e-16
 
 
 def _dot(a: Float[Array, "*batch width"], b: Float[Array, "*batch width"]) -> Float[Array, "*batch 1"]:
-    return jnp.einsum("...d,...d->...", a, b)[..., None]
+    return jnp.einsum("...d,...d->...", a, b, precision="highest")[..., None]
 
 
 def channel_cosines(

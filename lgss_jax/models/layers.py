@@ -23,6 +23,13 @@ def linear(inputs: Float[Array, "*batch width"], units: int, name: str) -> Float
     return flat.reshape(*inputs.shape[:-1], units)
 
 
+def matmul(
+    rows: Float[Array, "row width"], kernel: Float[Array, "width unit"], dtype: str
+) -> Float[Array, "row unit"]:
+    """A product in `dtype`, between float32 inputs and outputs."""
+    return (rows.astype(dtype) @ kernel.astype(dtype)).astype(jnp.float32)
+
+
 def shifted(rows: Float[Array, "shot ..."], size: int) -> list[Float[Array, "clip ..."]]:
     """For every run of `size` consecutive rows: its first row, its second, and so on."""
     return [rows[offset : len(rows) - size + 1 + offset] for offset in range(size)]

@@ -22,13 +22,14 @@ class Branch(nn.Module):
     clip: nn.Module
     segment: nn.Module | None
     head_units: int
+    dtype: str
 
     @nn.compact
     def __call__(
         self, shots: Float[Array, "shot batch ..."], present: Bool[Array, "shot batch"], *, train: bool
     ) -> Float[Array, "cut batch 2"]:
         if shots.shape[2:] == SPECTROGRAM_SHAPE:
-            shots = AudioCNN(name="cnn")(shots, present, train=train)
+            shots = AudioCNN(self.dtype, name="cnn")(shots, present, train=train)
         cuts = self.clip(shots.reshape(*present.shape, -1))
         hidden = cuts if self.segment is None else self.segment(cuts)
         logits = linear(nn.relu(linear(hidden, self.head_units, "hidden")), 2, "logits")
@@ -48,6 +49,7 @@ class LGSS(nn.Module):
       use_lstm: Otherwise each cut is judged alone.
       weights: Each modality's weight in the sum; any other has `default_weight`.
       difference_only: Modalities without BNet's relation branch.
+      dtype: Of the LSTM's products and the audio CNN.
     """
 
     context: int = 2
@@ -60,6 +62,7 @@ class LGSS(nn.Module):
     weights: Mapping[str, float] = PAPER_WEIGHTS
     default_weight: float = 0.2
     difference_only: tuple[str, ...] = ("audio",)
+    dtype: str = "float32"
 
     @nn.compact
     def __call__(
@@ -84,5 +87,7 @@ class LGSS(nn.Module):
         clip: nn.Module = TemporalConv(self.channels, self.context, parent=None)
         if self.use_bnet:
             clip = BNet(self.channels, self.context, name not in self.difference_only, parent=None)
-        segment = WindowedBiLSTM(self.lstm_units, self.window, parent=None) if self.use_lstm else None
-        return Branch(clip, segment, self.head_units, name=name)
+        segment = (
+            WindowedBiLSTM(self.lstm_units, self.window, self.dtype, parent=None) if self.use_lstm else None
+        )
+        return Branch(clip, segment, self.head_units, self.dtype, name=name)

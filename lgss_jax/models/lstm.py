@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from lgss_jax.models.layers import fan_in_uniform
+from lgss_jax.models.layers import fan_in_uniform, matmul
 
 
 def window_stride(window: int) -> int:
@@ -35,14 +35,14 @@ def _sigmoid(x: Array) -> Array:
 
 
 def _recur(
-    drive: list[Float[Array, "row 4*unit"]], recurrent: Float[Array, "unit 4*unit"]
+    drive: list[Float[Array, "row 4*unit"]], recurrent: Float[Array, "unit 4*unit"], dtype: str
 ) -> list[Float[Array, "row unit"]]:
     """The LSTM's outputs. Windows are short, and unrolled steps copy less than a scan's."""
     outputs: list[Array] = []
     memory = jnp.zeros(())
     for gates in drive:
         if outputs:
-            gates = gates + outputs[-1] @ recurrent
+            gates = gates + matmul(outputs[-1], recurrent, dtype)
         enter, forget, candidate, leave = jnp.split(gates, 4, axis=-1)
         memory = _sigmoid(forget) * memory + _sigmoid(enter) * jnp.tanh(candidate)
         outputs.append(_sigmoid(leave) * jnp.tanh(memory))
@@ -54,6 +54,7 @@ class WindowedBiLSTM(nn.Module):
 
     units: int = 512
     window: int = 10
+    dtype: str = "float32"
 
     @nn.compact
     def __call__(self, cuts: Float[Array, "cut batch feature"]) -> Float[Array, "step window batch 2*unit"]:
@@ -66,9 +67,9 @@ class WindowedBiLSTM(nn.Module):
             recurrent = self.param(f"{direction}_recurrent", init, (self.units, gates))
             bias = self.param(f"{direction}_bias", init, (gates,))
             # Projected once per cut, however many windows share it.
-            drive = (cuts.reshape(-1, width) @ kernel + bias).reshape(count, batch, gates)
+            drive = (matmul(cuts.reshape(-1, width), kernel, self.dtype) + bias).reshape(count, batch, gates)
             if count > self.window:
                 drive = drive[positions]
             steps = list(jnp.unstack(drive.reshape(self.window, -1, gates)))
-            outputs.append(jnp.stack(_recur(steps[::order], recurrent)[::order]))
+            outputs.append(jnp.stack(_recur(steps[::order], recurrent, self.dtype)[::order]))
         return jnp.concatenate(outputs, axis=-1).reshape(*positions.shape, batch, -1)

@@ -1,6 +1,7 @@
 """Resumable state on disk, through Orbax: written in the background, and whole or absent."""
 
 import dataclasses
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ import orbax.checkpoint as ocp
 from lgss_jax.errors import InputError
 from lgss_jax.files import checksum
 from lgss_jax.progress import log
+
+_ONE_SAVE_AT_A_TIME = threading.Lock()  # Orbax numbers its operations with one global counter.
 
 
 @dataclasses.dataclass
@@ -49,7 +52,10 @@ class Checkpoints:
         arrays = jax.device_get(arrays)  # Orbax copies these before it returns.
         record = {**dataclasses.asdict(progress), "checksum": _checksum(arrays)}
         items = ocp.args.Composite(arrays=ocp.args.PyTreeSave(arrays), progress=ocp.args.JsonSave(record))
-        self._manager.save(progress.step, args=items)
+        with _ONE_SAVE_AT_A_TIME:
+            self._manager.save(progress.step, args=items)
+            if threading.current_thread() is not threading.main_thread():
+                self._manager.wait_until_finished()
 
     def restore(self, like: Any) -> tuple[Progress, Any] | None:
         """The newest checkpoint that is whole, if there are any."""

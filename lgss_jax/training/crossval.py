@@ -1,6 +1,8 @@
 """Cross-validation by film."""
 
 import copy
+import functools
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +16,16 @@ from lgss_jax.progress import log
 from lgss_jax.splits import UNSPLIT, find_films
 from lgss_jax.training import hosts
 from lgss_jax.training.evaluation import evaluate, score_stages
-from lgss_jax.training.loop import train
+from lgss_jax.training.run import train
+from lgss_jax.training.together import run_together
 
 
-def cross_validate(config: ConfigDict, workdir: str | Path, seeds: int = 1) -> dict[str, Any]:
+def cross_validate(
+    config: ConfigDict, workdir: str | Path, seeds: int = 1, together: int = 1
+) -> dict[str, Any]:
     """Trains a model per fold and seed, so that each film is tested once per seed. Rerunning resumes.
 
+    `together` runs share each dispatch through `vmap`, which keeps an accelerator busy.
     Returns the means over seeds, laid out as `evaluate` does, with their standard deviations under
     "spread" and each seed's own result under "seeds".
     """
@@ -28,17 +34,24 @@ def cross_validate(config: ConfigDict, workdir: str | Path, seeds: int = 1) -> d
     films = find_films(config.data.path).get(UNSPLIT)
     if films is None:
         raise InputError(f"{config.data.path}: has splits of its own; cross-validation needs films with none")
-    folds, results = min(config.data.folds, len(films)), []
-    for seed in range(config.seed, config.seed + seeds):
-        predictions = []
-        for fold in range(max(folds, 1)):
-            log.info("Seed %d, fold %d of %d", seed, fold + 1, folds)
-            run, folder = copy.deepcopy(config), Path(workdir) / f"seed{seed}" / f"fold{fold}"
-            run.seed, run.data.fold = seed, fold
-            train(run, folder)
-            tested = evaluate(folder, config=run)
-            predictions += [(Path(tested["predictions"]), row["film"]) for row in tested["films"]]
-        results.append(score_stages(sorted(predictions, key=lambda entry: entry[1])))
+    folds = max(min(config.data.folds, len(films)), 1)
+
+    def run(seed: int, fold: int) -> list[tuple[Path, str]]:
+        log.info("Seed %d, fold %d of %d", seed, fold + 1, folds)
+        own, folder = copy.deepcopy(config), Path(workdir) / f"seed{seed}" / f"fold{fold}"
+        own.seed, own.data.fold = seed, fold
+        train(own, folder)
+        tested = evaluate(folder, config=own)
+        return [(Path(tested["predictions"]), row["film"]) for row in tested["films"]]
+
+    jobs = [functools.partial(run, config.seed + n, fold) for n in range(seeds) for fold in range(folds)]
+    predictions = [
+        found for at in range(0, len(jobs), together) for found in run_together(jobs[at : at + together])
+    ]
+    results = [
+        score_stages(sorted(itertools.chain(*predictions[at : at + folds]), key=lambda entry: entry[1]))
+        for at in range(0, len(jobs), folds)
+    ]
     summary = {
         **over_seeds(results),
         "local": over_seeds([row["local"] for row in results]),

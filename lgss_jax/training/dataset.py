@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,21 +16,33 @@ from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.metrics import required_labels
 from lgss_jax.schema import Schema
 from lgss_jax.splits import FilmRef, split_films
-from lgss_jax.training import hosts
+from lgss_jax.training import hosts, views
+
+Splits = dict[str, list[FilmRef]]
 
 
 @dataclasses.dataclass(frozen=True)
 class Dataset:
-    """`labels` and `checksums` are by film name. Features stay on disk until a film is loaded."""
+    """Features stay on disk until a film is loaded.
 
-    splits: dict[str, list[FilmRef]]
+    Attributes:
+      examples: What the network trains on: the training films, or views of them, prepared for it.
+      labels: Each example's.
+      schema: Of the examples.
+      checksums: Of each film's content and labels, by name.
+    """
+
+    splits: Splits
+    examples: list[Callable[[], Film]]
+    labels: list[Int[np.ndarray, " cut"]]
     schema: Schema
-    labels: dict[str, Int[np.ndarray, " cut"]]
     checksums: dict[str, list[int]]
 
-    def size_in_bytes(self, split: str) -> int:
-        shots = sum(len(self.labels[film.name]) + 1 for film in self.splits[split])
-        return 4 * shots * sum(map(math.prod, self.schema.shapes.values()))
+    @property
+    def size_in_bytes(self) -> int:
+        return (
+            4 * sum(len(cuts) + 1 for cuts in self.labels) * sum(map(math.prod, self.schema.shapes.values()))
+        )
 
     def as_record(self) -> dict[str, Any]:
         return {
@@ -39,27 +51,39 @@ class Dataset:
         }
 
 
-def open_dataset(data: ConfigDict) -> Dataset:
-    """Reads every film once, so that a bad one stops the run before it has cost anything."""
+def configured_splits(data: ConfigDict) -> Splits:
     if not data.path:
         raise InputError("no data: give --config.data.path=FOLDER")
-    splits = split_films(data.path, data.folds, data.fold, data.split_seed)
+    return split_films(data.path, data.folds, data.fold, data.split_seed)
+
+
+def open_dataset(
+    config: ConfigDict, prepare: Callable[[Film], Film] | None = None, splits: Splits | None = None
+) -> Dataset:
+    """Reads every film once, so that a bad one stops the run before it has cost anything.
+
+    `prepare` turns any film into the network's input; without it, all must have the same modalities.
+    """
+    data = config.data
+    splits = {
+        split: [
+            film._replace(load=functools.partial(_load, film, tuple(data.modalities), data.made_up_labels))
+            for film in films
+        ]
+        for split, films in (splits or configured_splits(data)).items()
+    }
     for split in ("train", "val"):
         if not splits[split]:
             raise InputError(f"{data.path}: the {split} split is empty")
-    if wanted := tuple(data.modalities):
-        splits = {
-            split: [film._replace(load=functools.partial(_load_only, film, wanted)) for film in films]
-            for split, films in splits.items()
-        }
     films = [film for members in splits.values() for film in members]
-    schema = Schema.of(films[0].load())
-    if not schema.shapes:
-        raise InputError(f"{films[0].origin}: holds no features")
+    schema = Schema.of(prepare(films[0].load()) if prepare else films[0].load())
 
     def survey(share: Sequence[FilmRef]) -> Iterator[dict[str, Any]]:
         for film in (ref.load() for ref in share):
-            schema.match(film, films[0].origin)
+            if not film.features:
+                raise film.error("holds no features")
+            if not prepare:
+                schema.match(film, films[0].origin)
             labels = required_labels(film)
             content = checksum(film.shots, *film.features.values(), *film.present.values())
             yield {
@@ -69,17 +93,50 @@ def open_dataset(data: ConfigDict) -> Dataset:
             }
 
     facts = dict(zip((film.name for film in films), hosts.share_out(survey, films), strict=True))
-    _refuse_mixed_encoders(films, facts, schema)
+    if not prepare:
+        _refuse_mixed_encoders(films, facts, schema)
     _refuse_copies(splits, facts)
-    labels = {name: np.array(fact["labels"], np.int8) for name, fact in facts.items()}
     for split in ("train", "val"):
-        if all((labels[film.name] == UNKNOWN).all() for film in splits[split]):
+        if all(set(facts[film.name]["labels"]) <= {UNKNOWN} for film in splits[split]):
             raise InputError(f"{data.path}: the {split} split has no labelled cut")
-    return Dataset(splits, schema, labels, {name: fact["checksum"] for name, fact in facts.items()})
+    examples = [
+        _example(config, film, np.array(facts[film.name]["labels"], np.int8), (number, view), prepare)
+        for number, film in enumerate(splits["train"])
+        for view in range(data.views)
+    ]
+    loaders, labels = map(list, zip(*examples, strict=True))
+    return Dataset(splits, loaders, labels, schema, {name: fact["checksum"] for name, fact in facts.items()})
 
 
-def _load_only(film: FilmRef, modalities: tuple[str, ...]) -> Film:
-    return film.load().with_modalities(modalities)
+def _load(ref: FilmRef, modalities: tuple[str, ...], made_up_labels: bool) -> Film:
+    film = ref.load().with_modalities(modalities) if modalities else ref.load()
+    if made_up_labels:
+        return views.reordered(
+            film, *views.spliced(np.random.default_rng(len(film)), np.zeros(len(film) - 1, int))
+        )
+    return film
+
+
+def _example(
+    config: ConfigDict,
+    ref: FilmRef,
+    labels: np.ndarray,
+    key: tuple[int, int],
+    prepare: Callable[[Film], Film] | None,
+) -> tuple[Callable[[], Film], np.ndarray]:
+    """View `key[1]` of a film, and its labels. View 0 is the film itself."""
+    seed, order = [config.seed, *key], None
+    if key[1]:
+        order, labels = views.rearranged(np.random.default_rng(seed), labels)
+
+    def load() -> Film:
+        film = ref.load()
+        if order is not None:
+            film = views.reordered(film, order, labels)
+            film = views.reencoded(np.random.default_rng([*seed, 1]), film) if prepare else film
+        return prepare(film) if prepare else film
+
+    return load, labels
 
 
 def _refuse_mixed_encoders(films: list[FilmRef], facts: dict[str, Any], schema: Schema) -> None:
@@ -92,7 +149,7 @@ def _refuse_mixed_encoders(films: list[FilmRef], facts: dict[str, Any], schema: 
                 )
 
 
-def _refuse_copies(splits: dict[str, list[FilmRef]], facts: dict[str, Any]) -> None:
+def _refuse_copies(splits: Splits, facts: dict[str, Any]) -> None:
     seen: dict[tuple[int, int], tuple[str, FilmRef]] = {}
     for split, films in splits.items():
         for film in films:

@@ -10,11 +10,10 @@ from lgss_jax.errors import InputError
 from lgss_jax.files import write_json
 from lgss_jax.film import Film
 from lgss_jax.metrics import required_labels, score
-from lgss_jax.models.registry import build_module
 from lgss_jax.scene_model import SceneModel
 from lgss_jax.splits import SPLITS, UNSPLIT, FilmRef, find_films
 from lgss_jax.training import hosts
-from lgss_jax.training.workdir import read_record
+from lgss_jax.training.workdir import RECORD_FILE, read_record
 
 STAGES = ("local", "final")
 
@@ -36,8 +35,10 @@ def evaluate(
       The metrics after grouping, each film's under "films", and those before grouping under "local".
     """
     workdir = Path(workdir)
-    record = read_record(workdir)
-    model = SceneModel.load(workdir, config and build_module(config.model.to_dict()))
+    # An imported model has no record, and can be tested only on data that is named.
+    is_imported = data is not None and not (workdir / RECORD_FILE).exists()
+    record = {"films": {"train": {}, "val": {}}} if is_imported else read_record(workdir)
+    model = SceneModel.load(workdir, config and config.model.to_dict())
     films = _films_to_score(record, split, data)
     folder = workdir / "predictions" / (split if data is None else f"{Path(data).resolve().name}-{split}")
 
@@ -72,7 +73,7 @@ def _films_to_score(record: dict[str, Any], split: str, data: str | Path | None)
         by_name = {film.name: film for film in found[UNSPLIT]}
         if missing := [name for name in record["films"][split] if name not in by_name]:
             raise InputError(f"{path}: the {split} film '{missing[0]}' is no longer there")
-        return [by_name[name] for name in record["films"][split]]
+        found = {split: [by_name[name] for name in record["films"][split]]}
     films = found.get(UNSPLIT) or found.get(split)
     if not films:
         raise InputError(f"{path}: the {split} split is empty")

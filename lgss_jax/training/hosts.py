@@ -1,6 +1,7 @@
 """The device mesh, and work shared between the processes of a multi-host run."""
 
 import json
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -10,8 +11,22 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from lgss_jax.errors import InputError
+from lgss_jax.progress import log
 
 Item = TypeVar("Item")
+
+
+def join_hosts(
+    coordinator: str | None = None, processes: int | None = None, process_id: int | None = None
+) -> None:
+    """Joins a multi-host run; call it before anything else uses JAX. Slurm and Cloud TPU need no arguments."""
+    jax.config.update("jax_enable_preemption_service", False)  # The training loop handles SIGTERM itself.
+    try:
+        jax.distributed.initialize(coordinator, processes, process_id)
+    except ValueError as error:
+        raise InputError(f"cannot join the other hosts: {error}") from error
+    if not is_leader():
+        log.setLevel(logging.WARNING)
 
 
 def sharding(*axes: str | None) -> NamedSharding:
@@ -47,6 +62,13 @@ def gather(work: Callable[[], Any]) -> list[Any]:
     if errors := [outcome["error"] for outcome in outcomes if "error" in outcome]:
         raise InputError(errors[0])
     return [outcome["result"] for outcome in outcomes]
+
+
+def on_any_host(*flags: bool) -> list[bool]:
+    """Each flag, true if it is true on any host."""
+    if jax.process_count() == 1:
+        return list(flags)
+    return multihost_utils.process_allgather(np.array(flags)).any(axis=0).tolist()
 
 
 def on_leader(work: Callable[[], Any]) -> Any:

@@ -1,74 +1,51 @@
-"""A training run from config to model file."""
+"""The training loop: steps, validation, logs and checkpoints."""
 
 import contextlib
 import dataclasses
+import itertools
 import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 import tensorboardX
+from flax import traverse_util
 from ml_collections import ConfigDict
 
-from lgss_jax.config import as_record
 from lgss_jax.errors import InputError
-from lgss_jax.files import write_json
-from lgss_jax.models.registry import build_module
 from lgss_jax.progress import log, progress_bar
-from lgss_jax.scene_model import MODEL_FILE, SceneModel
+from lgss_jax.scene_model import SceneModel
 from lgss_jax.training import hosts, validation
 from lgss_jax.training.checkpoints import Checkpoints, Progress
-from lgss_jax.training.dataset import Dataset, open_dataset
-from lgss_jax.training.settings import check_config, grouping_of
+from lgss_jax.training.dataset import Dataset
+from lgss_jax.training.preemption import deferred_sigterm
 from lgss_jax.training.step import State, initial_state
 from lgss_jax.training.stepper import Stepper
 from lgss_jax.training.store import open_store
-from lgss_jax.training.workdir import claim
+
+Weights = Mapping[tuple[str, ...], np.ndarray]
 
 
-def train(config: ConfigDict, workdir: str | Path) -> SceneModel:
-    """Trains, or resumes, the run in `workdir`. Returns the best epoch's model, also saved there."""
-    workdir = Path(workdir)
-    check_config(config)
-    module = build_module(config.model.to_dict())
-    dataset = open_dataset(config.data)
-    record = as_record(config)
-    record["data"].update(path=str(Path(config.data.path).resolve()), modalities=list(dataset.schema.shapes))
-    with claim(workdir, {"config": record, "films": dataset.as_record()}):
-        if hosts.on_leader((workdir / MODEL_FILE).exists):
-            log.info("%s: training is already complete", workdir)
-            return SceneModel.load(workdir, module)
-        model = SceneModel(record["model"], module, None, dataset.schema, grouping=grouping_of(config))
-        progress, variables = _fit(config, workdir, model, dataset)
-        model = validation.choose_decision(
-            dataclasses.replace(model, variables=variables), dataset.splits["val"]
-        )
-        log.info("Kept epoch %d, with threshold %.2f", progress.best["epoch"], model.decision.threshold)
-
-        def publish() -> None:
-            write_json(workdir / "history.json", {"best": progress.best, "epochs": progress.history})
-            model.save(workdir / MODEL_FILE)
-
-        hosts.on_leader(publish)
-        return model
-
-
-def _fit(config: ConfigDict, workdir: Path, model: SceneModel, dataset: Dataset) -> tuple[Progress, Any]:
-    """Runs the remaining steps, and returns the variables of the best epoch."""
+def fit(
+    config: ConfigDict, workdir: Path, model: SceneModel, dataset: Dataset, start: Weights
+) -> tuple[Progress, Any]:
+    """Runs the remaining steps, and returns the variables of the best epoch. `start` replaces initial weights."""
     with contextlib.ExitStack() as stack:
+        terminated = stack.enter_context(deferred_sigterm())
         checkpoints = stack.enter_context(contextlib.closing(Checkpoints(workdir / "checkpoints")))
-        progress, state, best = _resume_or_start(config, model, checkpoints)
+        progress, state, best = _resume_or_start(config, model, checkpoints, start)
         fetch = stack.enter_context(open_store(dataset, config.runtime.input, workdir / "stream"))
         stepper = Stepper(config, model.module, dataset, fetch)
+        logs = str(workdir / "tensorboard")
         board = stack.enter_context(
-            tensorboardX.SummaryWriter(
-                str(workdir / "tensorboard"), purge_step=progress.step + 1, write_to_disk=hosts.is_leader()
-            )
+            tensorboardX.SummaryWriter(logs, purge_step=progress.step + 1, write_to_disk=hosts.is_leader())
         )
         advance = stack.enter_context(progress_bar("Training", stepper.total_steps, progress.step))
-        saved_at = -np.inf
-        for state, done, losses in stepper.run(state, progress.step):  # noqa: B020
+        saved_at = time.monotonic()
+        dispatches = stack.enter_context(contextlib.closing(stepper.run(state, progress.step)))
+        for state, done, losses in _profiled(dispatches, logs) if config.runtime.profile else dispatches:
             for step, loss in enumerate(losses, start=progress.step + 1):
                 _require_finite(loss, f"{workdir}: the loss at step {step}")
                 board.add_scalar("train/loss", loss, step)
@@ -86,18 +63,32 @@ def _fit(config: ConfigDict, workdir: Path, model: SceneModel, dataset: Dataset)
                 board.add_scalar("val/ap", row["val_ap"] or 0.0, done)
                 best = variables if progress.best is row else best
             is_due = time.monotonic() - saved_at >= config.runtime.checkpoint_seconds
-            if done == stepper.total_steps or any(hosts.gather(is_due.__bool__)):
+            is_due, must_stop = hosts.on_any_host(is_due, terminated.is_set())
+            if is_due or must_stop or done in (stepper.steps_per_epoch, stepper.total_steps):
                 checkpoints.save(progress, {"state": state, "best": best})
                 saved_at = time.monotonic()
-        return progress, best
+            if must_stop:
+                terminated.set()
+                log.info("Stopping at step %d; run the same command to resume", done)
+                break
+    return progress, best
+
+
+def _profiled(dispatches: Iterator[Any], folder: str) -> Iterator[Any]:
+    """Traces the second dispatch; the first is mostly compilation."""
+    yield from itertools.islice(dispatches, 1)
+    with jax.profiler.trace(folder):
+        traced = list(itertools.islice(dispatches, 1))
+    yield from itertools.chain(traced, dispatches)
 
 
 def _resume_or_start(
-    config: ConfigDict, model: SceneModel, checkpoints: Checkpoints
+    config: ConfigDict, model: SceneModel, checkpoints: Checkpoints, start: Weights
 ) -> tuple[Progress, State, Any]:
-    state = jax.device_get(
-        initial_state(model.module, tuple(model.schema.shapes.items()), np.uint32(config.seed))
-    )
+    shapes = tuple(model.schema.shapes.items())
+    state = jax.device_get(initial_state(model.module, shapes, np.uint32(config.seed)))
+    variables = traverse_util.unflatten_dict(traverse_util.flatten_dict(state.variables) | dict(start))
+    state = state._replace(params=variables.pop("params"), statistics=variables)
     progress, arrays = Progress(), {"state": state, "best": jax.tree.map(np.array, state.variables)}
     if restored := checkpoints.restore(arrays):
         progress, arrays = restored

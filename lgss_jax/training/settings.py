@@ -14,6 +14,9 @@ _NOT_NEGATIVE = (lambda value: 0 <= value < 2**32, "0 or more")
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "seed": _NOT_NEGATIVE,
     "epochs": _AT_LEAST_ONE,
+    "bags": _AT_LEAST_ONE,
+    "data.views": _AT_LEAST_ONE,
+    "grouping.cohesion": (lambda value: len(value) > 0 and min(value) >= 0, "one or more weights"),
     "batch_size": _AT_LEAST_ONE,
     "micro_batch_size": _NOT_NEGATIVE,
     "optimizer.learning_rate": (lambda value: value > 0, "above 0"),
@@ -43,4 +46,5 @@ def check_config(config: ConfigDict) -> None:
 
 def grouping_of(config: ConfigDict) -> Grouping | None:
     settings = config.grouping.to_dict()
-    return Grouping(**settings) if settings.pop("enabled") else None
+    is_enabled, cohesion = settings.pop("enabled"), settings.pop("cohesion")[0]
+    return Grouping(**settings, cohesion=cohesion) if is_enabled else None

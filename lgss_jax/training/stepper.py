@@ -3,7 +3,7 @@
 import concurrent.futures
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -16,8 +16,9 @@ from ml_collections import ConfigDict
 from lgss_jax.film import SPECTROGRAM_SHAPE
 from lgss_jax.training import hosts
 from lgss_jax.training.dataset import Dataset
-from lgss_jax.training.step import Batch, Recipe, State, train_steps
+from lgss_jax.training.step import Batch, Recipe, State
 from lgss_jax.training.store import BATCH_AXES, Fetch
+from lgss_jax.training.together import dispatch_steps
 from lgss_jax.training.windows import PADDING, WindowPlan
 
 # The released code ran 16 windows on each GPU, so its batch norm saw as many.
@@ -41,7 +42,7 @@ class Stepper:
             _SPECTROGRAM_PART if SPECTROGRAM_SHAPE in shapes else config.batch_size
         )
         plan = WindowPlan(
-            labels=[dataset.labels[film.name] for film in dataset.splits["train"]],
+            labels=dataset.labels,
             window=module.window,
             context=module.context,
             batch_size=config.batch_size,
@@ -72,7 +73,9 @@ class Stepper:
             )
         self.rates = np.asarray(jax.jit(jax.vmap(schedule))(np.arange(self.total_steps + self._capacity)))
 
-    def run(self, state: State, first: int) -> Iterator[tuple[State, int, Float[np.ndarray, " step"]]]:
+    def run(
+        self, state: State, first: int
+    ) -> Generator[tuple[State, int, Float[np.ndarray, " step"]], None, None]:
         """From step `first` on: the state, the steps done and the losses after each dispatch.
 
         No dispatch crosses the end of an epoch. A state is valid until the next one is asked for.
@@ -82,7 +85,7 @@ class Stepper:
             while dispatch := upcoming.result():
                 done = dispatch.first + dispatch.count
                 rates = self.rates[dispatch.first :][: self._capacity]
-                state, losses = train_steps(
+                state, losses = dispatch_steps(
                     self._module, state, dispatch.batches, self._recipe, rates, dispatch.first, dispatch.count
                 )
                 upcoming = reader.submit(self._load, done)

@@ -37,7 +37,7 @@ def fits_on_device(size_in_bytes: int) -> bool:
 
 @contextlib.contextmanager
 def open_store(dataset: Dataset, mode: str, scratch: Path) -> Iterator[Fetch]:
-    fits = jax.process_count() == 1 and fits_on_device(dataset.size_in_bytes("train"))
+    fits = jax.process_count() == 1 and fits_on_device(dataset.size_in_bytes)
     if mode == "device" or (mode == "auto" and fits):
         yield _device_store(dataset)
         return
@@ -49,7 +49,7 @@ def open_store(dataset: Dataset, mode: str, scratch: Path) -> Iterator[Fetch]:
 
 
 def _first_shots(dataset: Dataset) -> Int[np.ndarray, " film+1"]:
-    return np.cumsum([0] + [len(dataset.labels[film.name]) + 1 for film in dataset.splits["train"]])
+    return np.cumsum([0] + [len(cuts) + 1 for cuts in dataset.labels])
 
 
 def _columns(film: Film) -> list[np.ndarray]:
@@ -72,8 +72,8 @@ def _named(dataset: Dataset, columns: Sequence[Any]) -> tuple[dict[str, Any], di
 def _device_store(dataset: Dataset) -> Fetch:
     firsts = _first_shots(dataset)
     table = _empty_columns(dataset, (firsts[-1] + 1,))  # The last row stays empty, for padding.
-    for first, film in zip(firsts, dataset.splits["train"], strict=False):
-        for column, rows in zip(table, _columns(film.load()), strict=True):
+    for first, load in zip(firsts, dataset.examples, strict=False):
+        for column, rows in zip(table, _columns(load()), strict=True):
             column[first : first + len(rows)] = rows
     resident = hosts.replicate(table)
 
@@ -87,13 +87,13 @@ def _device_store(dataset: Dataset) -> Fetch:
 
 def _disk_store(dataset: Dataset, folder: Path) -> Fetch:
     """Copies the films to flat files, from which a window is one read per modality."""
-    firsts, films = _first_shots(dataset), dataset.splits["train"]
+    firsts, films = _first_shots(dataset), dataset.examples
     paths = [folder / f"{index}.bin" for index in range(len(dataset.schema.shapes) + 1)]
 
     def create() -> None:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        if (size := dataset.size_in_bytes("train")) > shutil.disk_usage(folder).free:
+        if (size := dataset.size_in_bytes) > shutil.disk_usage(folder).free:
             raise InputError(
                 f"{folder}: streaming needs {size / 1e9:.1f} GB free here for a copy of the features"
             )
@@ -102,7 +102,7 @@ def _disk_store(dataset: Dataset, folder: Path) -> Fetch:
 
     def write(share: Sequence[int]) -> Iterator[None]:
         for index in share:
-            for path, rows in zip(paths, _columns(films[index].load()), strict=True):
+            for path, rows in zip(paths, _columns(films[index]()), strict=True):
                 with path.open("r+b") as file:
                     file.seek(int(firsts[index]) * rows[0].nbytes)
                     file.write(rows.data)

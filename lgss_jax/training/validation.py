@@ -1,6 +1,7 @@
 """Everything that is chosen on the validation films: the epoch, the calibration and the thresholds."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,7 +10,14 @@ from jaxtyping import Float, Int
 from scipy import optimize, special
 
 from lgss_jax.film import UNKNOWN
-from lgss_jax.metrics import average_precision, decision_metrics, defined_mean, required_labels
+from lgss_jax.metrics import (
+    average_precision,
+    best_threshold,
+    decision_metrics,
+    defined_mean,
+    middle_best,
+    required_labels,
+)
 from lgss_jax.scene_model import Decision, SceneModel
 from lgss_jax.splits import FilmRef
 from lgss_jax.training import hosts
@@ -56,43 +64,34 @@ def fit_calibration(films: Labelled) -> Decision:
     return Decision(float(slope / spread), float(intercept - slope * centre / spread))
 
 
-def best_threshold(films: Labelled) -> float:
-    """The probability above which cuts give the best mean F1: the middle one, if several do."""
-    thresholds = np.arange(1, 100) / 100
-    f1 = np.zeros(len(thresholds))
-    for labels, odds in films:
-        chosen = special.expit(odds) > thresholds[:, None]
-        f1 += 2 * (chosen @ labels) / np.maximum(chosen.sum(axis=1) + labels.sum(), 1)
-    return _middle_best(thresholds, f1)
+def choose_decision(
+    model: SceneModel, judges: Sequence[tuple[SceneModel, Sequence[FilmRef]]], cohesions: Sequence[float]
+) -> SceneModel:
+    """`model` with its calibration, threshold and grouping fitted to the `judges`' output.
 
-
-def _middle_best(candidates: np.ndarray, quality: np.ndarray) -> float:
-    best = candidates[quality >= quality.max() - 1e-9]
-    return float(best[len(best) // 2])
-
-
-def _with_decision(model: SceneModel, **changes: float) -> SceneModel:
-    return dataclasses.replace(model, decision=dataclasses.replace(model.decision, **changes))
-
-
-def _best_cut_bonus(model: SceneModel, films: Sequence[FilmRef]) -> float:
-    def run(share: Sequence[FilmRef]) -> Iterator[list[float]]:
-        for scored in model.log_odds(ref.load() for ref in share):
-            results = (
-                _with_decision(model, cut_bonus=bonus).decide([scored])[0].final for bonus in _CUT_BONUSES
-            )
-            rows = (decision_metrics(film, np.asarray(film.prediction)) for film in results)
-            yield [(row["miou"] or 0.0) + (1.0 if row["f1"] is None else row["f1"]) for row in rows]
-
-    return _middle_best(_CUT_BONUSES, np.mean(hosts.share_out(run, films), axis=0))
-
-
-def choose_decision(model: SceneModel, films: Sequence[FilmRef]) -> SceneModel:
-    """The model with its calibration, its threshold and its grouping's cut bonus fitted to `films`."""
-    raw = labelled_log_odds(dataclasses.replace(model, decision=Decision()), films)
-    model = dataclasses.replace(model, decision=fit_calibration(raw))
-    threshold = best_threshold([(labels, model.decision.calibrate(odds)) for labels, odds in raw])
-    model = _with_decision(model, threshold=threshold)
+    Each judge is an uncalibrated model with films that it did not train on: `model` itself, or its members.
+    """
+    raw = [film for judge, films in judges for film in labelled_log_odds(judge, films)]
+    decision = fit_calibration(raw)
+    threshold = best_threshold([(labels, special.expit(decision.calibrate(odds))) for labels, odds in raw])
+    model = dataclasses.replace(model, decision=decision).with_decision(threshold=threshold)
     if model.grouping is None or model.grouping.objective == "paper":
         return model
-    return _with_decision(model, cut_bonus=_best_cut_bonus(model, films))
+    candidates = [
+        model.with_grouping(cohesion=cohesion).with_decision(cut_bonus=float(bonus))
+        for cohesion in cohesions
+        for bonus in _CUT_BONUSES
+    ]
+
+    def qualities(judge: SceneModel, share: Sequence[FilmRef]) -> Iterator[list[float]]:
+        for film, odds in judge.log_odds(ref.load() for ref in share):
+            results = (
+                candidate.decide([(film, decision.calibrate(odds))])[0].final for candidate in candidates
+            )
+            rows = (decision_metrics(result, np.asarray(result.prediction)) for result in results)
+            yield [(row["miou"] or 0.0) + (1.0 if row["f1"] is None else row["f1"]) for row in rows]
+
+    table = [
+        row for judge, films in judges for row in hosts.share_out(functools.partial(qualities, judge), films)
+    ]
+    return candidates[middle_best(np.mean(table, axis=0))]

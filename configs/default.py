@@ -1,0 +1,27 @@
+"""The recipe of the model that ships: similarities and shot lengths only, so any features will do.
+
+    lgss crossval --config=default --workdir=runs/cv --config.data.path=FOLDER
+    lgss train --config=default --workdir=runs/default --config.data.path=FOLDER --config.data.fold=-1
+
+docs/model-card.md has its scores.
+"""
+
+from ml_collections import ConfigDict
+
+from lgss_jax import load_config
+
+
+def get_config() -> ConfigDict:
+    config = load_config("paper")
+    config.epochs = 6
+    config.batch_size = 48
+    config.bags = 4
+    config.data.views = 12
+    config.model = ConfigDict(
+        {"module": "similarity", "window": 12, "channels": 48, "lstm_units": 24, "dropout": 0.3}
+    )
+    config.optimizer.update(
+        learning_rate=2e-3, schedule="cosine", l2=1e-3, weight_decay=0.1, class_weights=(1.0, 2.0)
+    )
+    config.grouping.cohesion = (0.25, 0.5, 1.0)
+    return config

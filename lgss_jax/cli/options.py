@@ -1,0 +1,48 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import lgss_jax
+from lgss_jax.errors import InputError
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON line per result.")]
+Videos = Annotated[list[Path], typer.Argument(help="Video files, or folders of them.", readable=False)]
+Detector = Annotated[str, typer.Option(help="learned, or cuhk for the TRECVID 2006 paper's.")]
+Modalities = Annotated[
+    list[str] | None,
+    typer.Option(
+        help="Any of place, colour, cast, action, audio, speech, background; or all. Default: place,colour."
+    ),
+]
+ShotList = Annotated[Path | None, typer.Option("--shots", help="Your own shot list, in place of detection.")]
+Weights = Annotated[
+    list[str] | None, typer.Option(help="ROLE=NAME or ROLE=FOLDER, such as place=facebook/dinov2-base.")
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing outputs.")]
+Workdir = Annotated[Path | None, typer.Option(help="Use the model trained in this folder.")]
+OwnConfig = Annotated[str | None, typer.Option(help="The run's config, if it defines a module of your own.")]
+
+
+def split_commas(values: list[str] | None) -> list[str]:
+    return [word.strip().lower() for value in values or [] for word in value.split(",") if word.strip()]
+
+
+def modality_names(values: list[str] | None) -> list[str]:
+    from lgss_jax.features.modalities import NAMES
+
+    names = [word.strip() for value in values or [] for word in value.split(",") if word.strip()]
+    return list(NAMES) if names == ["all"] else names
+
+
+def weight_names(values: list[str] | None) -> dict[str, str]:
+    if wrong := [value for value in values or [] if "=" not in value]:
+        raise InputError(f"--weights takes ROLE=NAME, such as place={wrong[0]}")
+    return dict(value.split("=", 1) for value in values or [])
+
+
+def load_model(workdir: Path | None, config: str | None = None) -> Any:
+    spec = lgss_jax.load_config(config).model.to_dict() if config else None
+    return lgss_jax.SceneModel.load(workdir or "default", spec)

@@ -1,0 +1,1 @@
+"""What is in each shot: place, cast, action, sound and colour."""

@@ -1,0 +1,1 @@
+"""Pretrained networks in Flax, read from Hugging Face checkpoints."""

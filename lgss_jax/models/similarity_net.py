@@ -1,0 +1,71 @@
+"""The default scene model, and ensembles."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from lgss_jax.models.layers import linear
+from lgss_jax.models.lstm import WindowedBiLSTM, average_windows
+from lgss_jax.similarity import describe_cuts
+
+
+class SimilarityNet(nn.Module):
+    """LGSS's clip and segment levels over similarities and shot lengths alone, so any features will do."""
+
+    window: int = 12
+    channels: int = 48
+    lstm_units: int = 24
+    dropout: float = 0.3
+    context = 1
+    prepare_film = staticmethod(describe_cuts)
+
+    @nn.compact
+    def __call__(
+        self,
+        features: Mapping[str, Float[Array, "batch shot statistic"]],
+        present: Mapping[str, Bool[Array, "batch shot"]],
+        *,
+        train: bool = False,
+    ) -> Float[Array, "batch cut 2"]:
+        drop = nn.Dropout(self.dropout, deterministic=not train)
+        statistics = drop(features["cuts"][:, :-1].swapaxes(0, 1))
+        clips = drop(nn.gelu(linear(statistics, self.channels, "clip")))
+        segments = WindowedBiLSTM(self.lstm_units, self.window, name="segment")(clips)
+        logits = average_windows(linear(segments, 2, "segment_logits"), len(clips))
+        return (logits + linear(jnp.concatenate([clips, statistics], axis=-1), 2, "clip_logits")).swapaxes(
+            0, 1
+        )
+
+
+class Ensemble(nn.Module):
+    """The mean logits of `size` copies of a module, whose variables are stacked under "member"."""
+
+    member: nn.Module
+    size: int
+
+    @nn.compact
+    def __call__(self, features: Any, present: Any, *, train: bool = False) -> Float[Array, "batch cut 2"]:
+        each = nn.vmap(
+            lambda member: member(features, present, train=train),
+            variable_axes={"params": 0, "batch_stats": 0},
+            split_rngs={"params": True, "dropout": True},
+            in_axes=(),  # type: ignore[arg-type]
+            axis_size=self.size,
+        )
+        return each(self.member).mean(axis=0)
+
+    @property
+    def window(self) -> int:
+        return self.member.window
+
+    @property
+    def context(self) -> int:
+        return self.member.context
+
+
+def film_preparer(module: nn.Module) -> Any:
+    """The function, if any, that turns a film into the module's input."""
+    return getattr(module.member if isinstance(module, Ensemble) else module, "prepare_film", None)

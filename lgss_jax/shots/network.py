@@ -1,0 +1,96 @@
+"""The default detector: dilated convolutions over the frame signals.
+
+The forward pass takes NumPy or JAX arrays. JAX trains it; NumPy runs it, since importing JAX would
+take as long as a short video does.
+"""
+
+import functools
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from lgss_jax.shots.signals import CONTRAST, frame_signals
+from lgss_jax.shots.transitions import Transition, runs
+from lgss_jax.video.thumbnails import Packed, with_context
+
+KINDS = ("none", "cut", "dissolve", "wipe", "fade")
+DILATIONS = (1, 1, 2, 4, 8, 16, 32, 8, 2, 1)
+MARGIN = sum(DILATIONS)
+WEIGHTS = Path(__file__).with_name("detector.npz")
+
+_BLANK_VARIANCE = 1e-4
+# Real wipes are far rarer than generated ones, and things that cross the picture resemble them.
+_EVIDENCE = {"dissolve": (0.75, 1), "wipe": (0.95, 5), "fade": (0.6, 1)}
+
+
+def forward(
+    weights: Mapping[str, Any], signals: Float[Any, "*batch frame signal"]
+) -> Float[Any, "*batch inner kind"]:
+    """Logits for all but the first and last `MARGIN` frames."""
+    xp = signals.__array_namespace__()
+
+    def dense(name: str, x: Any) -> Any:
+        flat = x.reshape(-1, x.shape[-1]) @ weights[f"{name}/kernel"] + weights[f"{name}/bias"]
+        return flat.reshape(*x.shape[:-1], -1)
+
+    hidden = dense("mix", xp.maximum(dense("input", (signals - weights["mean"]) / weights["spread"]), 0))
+    for layer, reach in enumerate(DILATIONS):
+        taps = [hidden[..., at : hidden.shape[-2] - 2 * reach + at, :] for at in (0, reach, 2 * reach)]
+        hidden = taps[1] + dense(
+            f"back{layer}", xp.maximum(dense(f"conv{layer}", xp.concat(taps, axis=-1)), 0)
+        )
+    return dense("output", hidden)
+
+
+@functools.cache
+def _shipped_weights() -> dict[str, np.ndarray]:
+    with np.load(WEIGHTS) as archive:
+        return {name: array.astype(np.float32) for name, array in archive.items()}
+
+
+def detect(chunks: Iterable[Packed]) -> list[Transition]:
+    return detect_in_signals(frame_signals(chunks), _shipped_weights())
+
+
+def detect_in_signals(chunks: Iterable[np.ndarray], weights: Mapping[str, Any]) -> list[Transition]:
+    chances, blank = [], []
+    for signals in with_context(chunks, MARGIN):
+        logits = forward(weights, signals)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        chances.append(odds / odds.sum(axis=1, keepdims=True))
+        blank.append(signals[MARGIN:-MARGIN, CONTRAST] < np.log(_BLANK_VARIANCE))
+    return read_transitions(np.concatenate(chances), np.concatenate(blank))
+
+
+def read_transitions(
+    chances: Float[np.ndarray, "frame kind"], blank: Bool[np.ndarray, " frame"]
+) -> list[Transition]:
+    """Turns each run of frames that are probably in a transition into one, or into its cuts."""
+    change = 1 - chances[:, 0]
+    inside = change > 0.25
+    # A fade out, the blank after it and a fade in are one transition, however long the blank lasts.
+    fading = inside & (chances[:, 1:].argmax(axis=1) == KINDS.index("fade") - 1) & (change > 0.5)
+    for first, last in runs(blank):
+        inside[first : last + 1] |= fading[max(first - 1, 0) : last + 2].any()
+    found = []
+    for first, last in runs(inside):
+        part, peak = chances[first : last + 1], float(change[first : last + 1].max())
+        kind = KINDS[1 + part[:, 1:].sum(axis=0).argmax()]
+        if kind == "cut" or first == last:
+            # Doubt about which of two frames starts the shot is no doubt about the cut.
+            confidence = min(1.0, float(part[:, 1:].sum()))
+            sure = np.flatnonzero(part[:, 1] > 0.5)
+            for at in sure if len(sure) else [part[:, 1].argmax()] * (confidence > 0.5):
+                frame = first + int(at)
+                found.append(
+                    Transition("cut", frame, frame, float(change[frame]) if len(sure) else confidence)
+                )
+        elif first > 0 and last < len(chances) - 1:  # A fade at either end joins no two shots.
+            core = first + np.flatnonzero(change[first : last + 1] > 0.5)
+            least_peak, fewest_frames = _EVIDENCE[kind]
+            if peak > least_peak and len(core) >= fewest_frames:
+                found.append(Transition(kind, int(core[0]), int(core[-1]), peak))
+    return [transition for transition in found if transition.first_frame > 0]

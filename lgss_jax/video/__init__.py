@@ -1,0 +1,1 @@
+"""Decoding, shared by shot detection, features and search."""
