@@ -9,6 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from lgss_jax.errors import InputError
+
+
+def refuse_existing(path: Path | None, overwrite: bool) -> None:
+    if path and path.exists() and not overwrite:
+        raise InputError(f"{path}: already exists; pass --overwrite to replace it")
+
 
 @contextlib.contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from lgss_jax.errors import InputError
-from lgss_jax.files import atomic_path
+from lgss_jax.files import atomic_path, refuse_existing
 
 FORMAT_VERSION = 1
 UNKNOWN = -1
@@ -183,8 +183,7 @@ class Film:
             raise InputError(f"{path}: holds something other than plain arrays ({error})") from error
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        if Path(path).exists() and not overwrite:
-            raise InputError(f"{path}: already exists")
+        refuse_existing(Path(path), overwrite)
         with atomic_path(Path(path)) as scratch, zipfile.ZipFile(scratch, "w") as archive:
             # np.savez would take a modality called "file" for its own argument.
             for key, array in self.to_arrays().items():

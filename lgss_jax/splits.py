@@ -108,10 +108,10 @@ def split_films(path: str | Path, folds: int = 5, fold: int = 0, seed: int = 0) 
     With fold -1 nothing is tested. Only then may one film both train and validate, in two parts.
     """
     found = find_films(path)
-    if UNSPLIT in found and fold == -1:
-        val, *train = deal_folds(found[UNSPLIT], max(2, min(folds, len(found[UNSPLIT]))), seed)
-        found = {"train": [film for part in train for film in part], "val": val}
-        found = found if found["train"] else _halves(val[0])
+    if fold == -1 and (pool := found.get(UNSPLIT) or (not found.get("val") and found.get("train"))):
+        val, *train = deal_folds(pool, max(2, min(folds, len(pool))), seed)
+        parts = {"train": [film for part in train for film in part], "val": val}
+        found |= parts if len(pool) > 1 else _halves(val[0])
     elif UNSPLIT in found:
         films = found[UNSPLIT]
         if len(films) < 3:

@@ -143,7 +143,7 @@ def test_cover_art_and_a_change_of_size(plain, tmp_path):
     cover = "-map 0 -map 1 -c copy -disposition:v:0 attached_pic"
     ffmpeg("-i", tmp_path / "art.png", "-i", plain, *cover.split(), tmp_path / "covered.mp4")
     ffmpeg("-i", plain, "-vf", "trim=end_frame=100", tmp_path / "1.ts")
-    ffmpeg("-i", plain, "-vf", "trim=start_frame=100,setpts=PTS-STARTPTS,scale=384:216", tmp_path / "2.ts")
+    ffmpeg("-i", plain, "-vf", "trim=start_frame=100,scale=384:216", tmp_path / "2.ts")
     (tmp_path / "joined.ts").write_bytes((tmp_path / "1.ts").read_bytes() + (tmp_path / "2.ts").read_bytes())
     for name in ("covered.mp4", "joined.ts"):
         assert cut_times(tmp_path / name) == pytest.approx(np.array(CUTS) / 25, abs=0.002)

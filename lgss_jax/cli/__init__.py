@@ -7,7 +7,7 @@ import sys
 import typer
 
 from lgss_jax.cache import cache_folder
-from lgss_jax.cli import research, videos
+from lgss_jax.cli import labels, library, research, videos
 from lgss_jax.cli.output import describe_error
 from lgss_jax.errors import InputError
 from lgss_jax.progress import log
@@ -19,6 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(videos.app)
+app.add_typer(library.app)
+app.add_typer(labels.app)
 app.add_typer(research.app)
 
 

@@ -1,6 +1,5 @@
 """Commands that take videos."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -20,10 +19,12 @@ from lgss_jax.cli.options import (
     load_model,
     modality_names,
     split_commas,
+    unique_names,
     weight_names,
 )
 from lgss_jax.cli.output import for_each, print_json, print_scenes, print_table
 from lgss_jax.errors import InputError
+from lgss_jax.files import refuse_existing
 from lgss_jax.inputs import VIDEO_SUFFIXES
 from lgss_jax.progress import log
 from lgss_jax.timecode import clock
@@ -84,12 +85,11 @@ def extract(
     from lgss_jax.features.modalities import DEFAULT_NAMES
 
     _only_with_one(videos, "--shots", shot_list)
-    claim_name = _unique_names()
+    claim_name = unique_names()
 
     def write(video: Path) -> None:
         path = output / f"{claim_name(video)}.npz"
-        if path.exists() and not overwrite:
-            raise InputError(f"{path}: already exists; pass --overwrite to replace it")
+        refuse_existing(path, overwrite)
         names = modality_names(modalities) or DEFAULT_NAMES
         film = lgss_jax.extract(
             video, names, shots=shot_list, detector=detector, weights=weight_names(weights)
@@ -147,7 +147,7 @@ def segment(
     _only_with_one(inputs, "--shots", shot_list)
     if formats and not output:
         raise InputError("--format needs a folder to write to: add -o DIR")
-    model, claim_name = load_model(workdir, config), _unique_names()
+    model, claim_name = load_model(workdir, config), unique_names()
 
     def report(source: Path) -> None:
         if output:
@@ -175,15 +175,3 @@ def segment(
 def _only_with_one(inputs: list[Path], option: str, value: Path | None) -> None:
     if value and (len(inputs) > 1 or inputs[0].is_dir()):
         raise InputError(f"{option} goes with one video")
-
-
-def _unique_names() -> Callable[[Path], str]:
-    """Outputs are named after inputs, so two of one name would overwrite each other."""
-    owners: dict[str, Path] = {}
-
-    def claim(path: Path) -> str:
-        if owners.setdefault(path.stem.lower(), path) != path:
-            raise InputError(f"{path}: its outputs would replace those of {owners[path.stem.lower()]}")
-        return path.stem
-
-    return claim

@@ -1,7 +1,7 @@
 """A video file per scene. Frames are encoded again, since a copy could start only at a keyframe."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,15 @@ from lgss_jax.video.source import Video
 
 _TICK = Fraction(1, 90_000)
 _SAMPLE_RATE = 48_000
+_QUALITY = {"preset": "veryfast", "crf": "18"}
 
 
 def write_clips(
-    footage: Footage, ranges: Int[np.ndarray, "clip 2"], paths: list[Path], preset: str = "veryfast"
+    footage: Footage,
+    ranges: Int[np.ndarray, "clip 2"],
+    paths: list[Path],
+    options: Mapping[str, str] = _QUALITY,
+    max_height: int = 8192,
 ) -> None:
     """Writes each range of frames as H.264 and AAC, upright and with square pixels, in one pass."""
     times = footage.detected.frame_times
@@ -35,7 +40,10 @@ def write_clips(
         size: list[int] = []
 
         def plan(frame: av.VideoFrame) -> Chain:
-            size[:] = size or [max(2, 2 * round(side / 2)) for side in display_size(frame, video.stream)]
+            scale = min(1, max_height / frame.height)
+            size[:] = size or [
+                max(2, 2 * round(scale * side / 2)) for side in display_size(frame, video.stream)
+            ]
             return [
                 ("scale", f"{size[0]}:{size[1]}:interl=-1:out_range=tv"),
                 ("setsar", "1"),
@@ -51,17 +59,17 @@ def write_clips(
                 atomic_path(path) as scratch,
                 av.open(f"file:{scratch}", "w", options={"movflags": "faststart"}) as file,
             ):
-                for _ in _encode(file, own, times[first : last + 2], sound, preset):
+                for _ in _encode(file, own, times[first : last + 2], sound, options):
                     advance()
             position = last + 1
 
 
 def _encode(
-    file: Any, frames: Iterator[av.VideoFrame], times: np.ndarray, sound: Sound, preset: str
+    file: Any, frames: Iterator[av.VideoFrame], times: np.ndarray, sound: Sound, options: Mapping[str, str]
 ) -> Iterator[None]:
     head = next(frames)
     rate = Fraction((len(times) - 1) / (times[-1] - times[0])).limit_denominator(1001)
-    picture = file.add_stream("libx264", rate, options={"preset": preset, "crf": "18"})
+    picture = file.add_stream("libx264", rate, options=dict(options))
     picture.width, picture.height = head.width, head.height
     picture.time_base = picture.codec_context.time_base = _TICK
     picture.thread_type = "AUTO"

@@ -7,7 +7,7 @@ from lgss_jax.errors import InputError
 from lgss_jax.exports import text
 from lgss_jax.exports.clips import write_clips
 from lgss_jax.exports.report import as_html
-from lgss_jax.files import atomic_folder, write_text
+from lgss_jax.files import atomic_folder, refuse_existing, write_text
 from lgss_jax.segmentation import Scenes
 
 _TEXT = {
@@ -34,8 +34,7 @@ def export_paths(
             raise InputError(f"no format '{name}'; there are {', '.join(FORMATS)}")
         if name in _FROM_VIDEO and not is_video:
             raise InputError(f"{source}: {name} need the video, not its features")
-        if path.exists() and not overwrite:
-            raise InputError(f"{path}: already exists; pass --overwrite to replace it")
+        refuse_existing(path, overwrite)
     return paths
 
 

@@ -1,5 +1,6 @@
 """Results kept by a video's content, so that a moved or renamed file costs nothing the second time."""
 
+import functools
 import hashlib
 import zipfile
 from collections.abc import Mapping
@@ -17,6 +18,12 @@ _VERSION = 1
 
 def content_id(path: Path) -> str:
     open_container(path).close()  # Refuses what is not a video before reading all of it.
+    status = path.stat()
+    return _digest(path.resolve(), status.st_size, status.st_ctime_ns, status.st_mtime_ns)
+
+
+@functools.lru_cache(64)
+def _digest(path: Path, *_version: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
@@ -26,10 +33,10 @@ class VideoCache:
 
     def __init__(self, path: Path) -> None:
         self.content_id = content_id(path)
-        self._folder = cache_folder() / f"videos-v{_VERSION}" / self.content_id
+        self.folder = cache_folder() / f"videos-v{_VERSION}" / self.content_id
 
     def _path(self, key: tuple[Any, ...]) -> Path:
-        return self._folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.npz"
+        return self.folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.npz"
 
     def get(self, *key: Any) -> dict[str, np.ndarray] | None:
         try:

@@ -63,9 +63,15 @@ _checkpoint = functools.cache(Checkpoint)
 @functools.cache
 def network(checkpoint: Checkpoint) -> Any:
     """Built on first use: with cached features, none is ever loaded."""
-    from lgss_jax.features.encoders import detr, dinov2, siglip, xclip
+    from lgss_jax.features.encoders import detr, dinov2, siglip, whisper, xclip
 
-    classes = {"dinov2": dinov2.Dinov2, "detr": detr.Detr, "xclip": xclip.XClip, "siglip": siglip.Siglip}
+    classes = {
+        "dinov2": dinov2.Dinov2,
+        "detr": detr.Detr,
+        "xclip": xclip.XClip,
+        "siglip": siglip.Siglip,
+        "whisper": whisper.Whisper,
+    }
     return classes[checkpoint.kind](checkpoint)
 
 

@@ -37,6 +37,7 @@ class Dataset:
     labels: list[Int[np.ndarray, " cut"]]
     schema: Schema
     checksums: dict[str, list[int]]
+    val_boundaries: int
 
     @property
     def size_in_bytes(self) -> int:
@@ -105,7 +106,9 @@ def open_dataset(
         for view in range(data.views)
     ]
     loaders, labels = map(list, zip(*examples, strict=True))
-    return Dataset(splits, loaders, labels, schema, {name: fact["checksum"] for name, fact in facts.items()})
+    checksums = {name: fact["checksum"] for name, fact in facts.items()}
+    val_boundaries = sum(facts[film.name]["labels"].count(1) for film in splits["val"])
+    return Dataset(splits, loaders, labels, schema, checksums, val_boundaries)
 
 
 def _load(ref: FilmRef, modalities: tuple[str, ...], made_up_labels: bool) -> Film:

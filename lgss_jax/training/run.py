@@ -26,6 +26,8 @@ from lgss_jax.training.settings import check_config, grouping_of
 from lgss_jax.training.step import initial_state
 from lgss_jax.training.workdir import claim
 
+_FEWEST_TO_RECALIBRATE = 20
+
 
 def train(config: ConfigDict, workdir: str | Path, splits: Splits | None = None) -> SceneModel:
     """Trains, or resumes, the run in `workdir`. Returns the best epoch's model, also saved there.
@@ -46,7 +48,8 @@ def train(config: ConfigDict, workdir: str | Path, splits: Splits | None = None)
         grouping=grouping_of(config),
         modalities=tuple(config.data.modalities),
     )
-    start = _initial_variables(config, model)
+    source = SceneModel.load(config.init, config.model.to_dict()) if config.init else None
+    start = _initial_variables(config, source, model) if source else {}
     with claim(
         workdir, {"config": record, "modalities": dataset.schema.shapes, "films": dataset.as_record()}
     ):
@@ -60,9 +63,14 @@ def train(config: ConfigDict, workdir: str | Path, splits: Splits | None = None)
             history = {"best": progress.best, "epochs": progress.history}
             hosts.on_leader(functools.partial(write_json, folder / "history.json", history))
             judges.append((dataclasses.replace(model, variables=variables), bag.splits["val"]))
-        model = validation.choose_decision(
-            _joined([judge for judge, _ in judges]), judges, config.grouping.cohesion
-        )
+        model = _joined([judge for judge, _ in judges])
+        if source and source.grouping and dataset.val_boundaries < _FEWEST_TO_RECALIBRATE:
+            log.info("Too few validation boundaries to choose thresholds; keeping those of %s", config.init)
+            model = dataclasses.replace(
+                model, decision=source.decision, grouping=model.grouping and source.grouping
+            )
+        else:
+            model = validation.choose_decision(model, judges, config.grouping.cohesion)
         hosts.on_leader(functools.partial(model.save, workdir / MODEL_FILE))
         return model
 
@@ -100,11 +108,10 @@ def _joined(members: list[SceneModel]) -> SceneModel:
     )
 
 
-def _initial_variables(config: ConfigDict, model: SceneModel) -> dict[tuple[str, ...], np.ndarray]:
+def _initial_variables(
+    config: ConfigDict, source: SceneModel, model: SceneModel
+) -> dict[tuple[str, ...], np.ndarray]:
     """The weights of `config.init` by path. Branches that it lacks start afresh; any that it has must fit."""
-    if not config.init:
-        return {}
-    source = SceneModel.load(config.init, config.model.to_dict())
     shapes = jax.eval_shape(
         lambda: initial_state.__wrapped__(model.module, tuple(model.schema.shapes.items()), 0)
     )

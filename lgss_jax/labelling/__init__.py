@@ -1,0 +1,1 @@
+"""Reviewing and correcting scenes, and merging several people's labels."""
