@@ -13,15 +13,16 @@ from lgss_jax import load_config
 
 def get_config() -> ConfigDict:
     config = load_config("paper")
-    config.epochs = 6
+    config.epochs = 8
     config.batch_size = 48
+    config.keep = "last"  # Three or four validation films choose an epoch by chance.
     config.bags = 4
-    config.data.views = 12
+    config.data.views = 6
     config.model = ConfigDict(
-        {"module": "similarity", "window": 12, "channels": 48, "lstm_units": 24, "dropout": 0.3}
+        {"module": "similarity", "window": 12, "channels": 48, "lstm_units": 24, "noise": 1.7}
     )
     config.optimizer.update(
         learning_rate=2e-3, schedule="cosine", l2=1e-3, weight_decay=0.1, class_weights=(1.0, 2.0)
     )
-    config.grouping.cohesion = (0.25, 0.5, 1.0)
+    config.grouping.update(super_shot_share=1.0, iterations=1, cohesion=(0.25, 0.5))
     return config

@@ -14,6 +14,7 @@ def get_config() -> ConfigDict:
     config.epochs = 30
     config.batch_size = 128  # Windows per step, over all devices.
     config.micro_batch_size = 0  # Windows in memory at once. 0: the whole batch, or 16 with spectrograms.
+    config.keep = "best"  # The epoch with the best validation AP, or the "last".
     config.init = ""  # A workdir or model file to fine-tune from, or "default".
     config.bags = 1  # Above 1: an ensemble, each member validated on its own share of the films.
 

@@ -9,7 +9,8 @@ from lgss_jax.film import SPECTROGRAM_SHAPE, Film
 REACH = 12
 _WIDTHS = (1, 2, 3, 5, 8, 12)
 _NEAREST = 3
-_BLOCK = 256
+_BLOCK, _RIVALS = 128, 400  # A shot is ranked against those within about this many; time stays linear.
+_AXES, _AXIS_SAMPLE = 64, 600
 _COLOUR = ("colour", "color")
 # The paper's weights. Only place has been trained on; the others join it in a weighted mean.
 _WEIGHTS = {"place": 0.5, "audio": 0.1, "speech": 0.05, "background": 0.05}
@@ -41,36 +42,60 @@ def _seen(film: Film, modality: str) -> Bool[np.ndarray, " shot"]:
     return film.mask(modality) & film.features[modality].reshape(len(film), -1).any(axis=1)
 
 
-def _bands(rows: Float[np.ndarray, "shot width"], seen: Bool[np.ndarray, " shot"]) -> list[Band]:
-    """Cosines; cosines against the usual level of both shots; and how alike their other neighbours are."""
-    pad, offsets = 2 * _MIDDLE, np.arange(-_MIDDLE, _MIDDLE + 1)
-    rows, seen = np.pad(rows, ((pad, pad), (0, 0))), np.pad(seen, pad)
-    parts = []
-    for first in range(0, len(rows) - 2 * pad, _BLOCK):
-        block, known = (x[first : first + _BLOCK + 2 * pad] for x in (rows, seen))
-        index = np.arange(len(block))
-        near = (
-            (np.abs(index[:, None] - index) <= _MIDDLE) & (index[:, None] != index) & known & known[:, None]
+def _unit(rows: Float[np.ndarray, "shot width"]) -> Float[np.ndarray, "shot width"]:
+    return rows / np.sqrt(np.vecdot(rows, rows) + np.float32(1e-12))[:, None]
+
+
+def _steady_axes(rows: Float[np.ndarray, "shot width"]) -> Float[np.ndarray, "shot axis"]:
+    """The film's main axes, each damped by how much it jumps between neighbouring shots.
+
+    What jumps from shot to shot varies within a scene, so it says little about where one ends.
+    """
+    sample = rows[:: 1 + len(rows) // _AXIS_SAMPLE]
+    spreads, mixes = np.linalg.eigh((sample @ sample.T).astype(float))
+    rows = rows @ (sample.T @ (mixes / np.sqrt(spreads.clip(0) + 1e-6))[:, -_AXES:].astype(np.float32))
+    steps = np.concatenate([rows[lag:] - rows[:-lag] for lag in (1, 2, 3)])
+    jumps, axes = np.linalg.eigh(steps.T @ steps)
+    return _unit(rows @ axes / np.sqrt(jumps.clip(0) + 2 * jumps.mean() + 1e-12))
+
+
+def _cosines_and_ranks(
+    rows: Float[np.ndarray, "shot width"], seen: Bool[np.ndarray, " shot"]
+) -> tuple[Band, Band]:
+    """Cosines, and how highly two shots rank among each other's nearest, which means the same for any encoder."""
+    offsets = np.arange(-_MIDDLE, _MIDDLE + 1)
+    others = np.arange(len(rows))[:, None] + offsets
+    inside = others.clip(0, len(rows) - 1)
+    known = (others == inside) & seen[inside] & seen[:, None] & (offsets != 0)
+    beside, ranks = np.zeros((2, *others.shape), np.float32)
+    for first in range(0, len(rows), _BLOCK):
+        block, start = slice(first, first + _BLOCK), max(first - _RIVALS, 0)
+        rivals = slice(start, first + _BLOCK + _RIVALS)
+        cosines = rows[block] @ rows[rivals].T
+        beside[block] = np.take_along_axis(cosines, inside[block] - start, axis=1)
+        ranks[block] = -np.log(
+            3 + np.count_nonzero(cosines[:, None, seen[rivals]] > beside[block, :, None] + 1e-6, axis=2)
         )
-        cosines = block @ block.T * near
-        count = near.sum(axis=1, keepdims=True, dtype=np.float32) + 1e-3
-        deviations = (cosines - cosines.sum(axis=1, keepdims=True) / count) * near
-        local = deviations / np.sqrt((deviations**2).sum(axis=1, keepdims=True) / count + 1e-3)
-        company = np.maximum(local, 0) ** 2 + 4 * np.eye(len(block), dtype=np.float32)
-        company /= np.linalg.norm(company, axis=1, keepdims=True)
-        pairs = index[pad:-pad, None], index[pad:-pad, None] + offsets
-        kinds = (cosines, local + local.T, np.sqrt(company @ company.T))
-        parts.append([np.where(near[pairs], kind[pairs], np.nan) for kind in kinds])
-    return [_standardised(np.concatenate(kind)) for kind in zip(*parts, strict=True)]
+    mutual = ranks + ranks[inside, _MIDDLE - offsets]
+    return _standardised(np.where(known, beside, np.nan)), _standardised(np.where(known, mutual, np.nan))
+
+
+def modality_bands(film: Film, modality: str) -> tuple[Band, Band]:
+    """Two views of how alike nearby shots are: by cosine, and by rank."""
+    rows, seen = unit_rows(film, modality, centre=False), _seen(film, modality)
+    if modality.lower() in _COLOUR or seen.sum() < 2:
+        return _cosines_and_ranks(rows, seen)
+    # Square roots keep a few large activations from deciding everything.
+    tamed = _unit(np.copysign(np.sqrt(np.abs(rows[seen])), rows[seen]))
+    tamed -= tamed.mean(axis=0)
+    row_of_shot = (np.cumsum(seen) - 1).clip(0)
+    plain, steady = (_cosines_and_ranks(x[row_of_shot], seen) for x in (_unit(tamed), _steady_axes(tamed)))
+    return plain[0], steady[1]
 
 
 def _standardised(band: Band) -> Band:
     known = band[~np.isnan(band)]
     return (band - known.mean()) / (known.std() + 1e-3) if known.size else band
-
-
-def modality_bands(film: Film, modality: str) -> list[Band]:
-    return _bands(unit_rows(film, modality), _seen(film, modality))
 
 
 def _blend(bands: list[Band], weights: list[float], shots: int) -> Band:
@@ -116,30 +141,54 @@ def _statistics(band: Band) -> Float[np.ndarray, "shot statistic"]:
 
 
 def _pacing(film: Film) -> Float[np.ndarray, "shot statistic"]:
-    """Log shot lengths around the cut against the film's own, and nearness to its ends."""
-    lengths = np.log(np.maximum(film.seconds[:, 1] - film.seconds[:, 0], 0.04))
-    lengths = (lengths - np.median(lengths)).clip(-3, 3)
-    around = sliding_window_view(np.pad(lengths, (7, 8)), 16)
-    sides = [around[:, a:b].mean(axis=1) for a, b in ((0, 8), (4, 8), (8, 12), (8, 16))]
+    """Log shot lengths around the cut, as they are and against the film's and the neighbours'; and nearness to the ends."""
+    logs = np.log(np.maximum(film.seconds[:, 1] - film.seconds[:, 0], 0.04))
+
+    def around(values: np.ndarray, before: int, after: int) -> np.ndarray:
+        return sliding_window_view(np.pad(values, (before - 1, after), "edge"), before + after)
+
+    wide = around((logs - np.median(logs)).clip(-3, 3), 8, 8)
+    sides = [wide[:, a:b].mean(axis=1) for a, b in ((0, 8), (4, 8), (8, 12), (8, 16))]
+    usual = (logs - logs.mean()) / (logs.std() + 0.1)
+    shapes = [around(x.clip(0, 3), 2, 2) for x in (usual, usual - 1, -usual - 1)]
+    near, far = (around(logs - around(logs, reach + 1, reach).mean(axis=1), 1, 1) for reach in (5, 15))
     index = np.arange(len(film))
     ends = [np.exp(-steps / 4) for steps in (index, np.maximum(len(film) - 2 - index, 0))]
-    return np.column_stack([around[:, 5:11], *sides, *ends])
+    return np.column_stack(
+        [
+            wide[:, 5:11],
+            *sides,
+            *shapes,
+            around(logs.clip(-1, 4), 2, 2),
+            near,
+            far,
+            near.min(axis=1),
+            near.max(axis=1),
+            *ends,
+        ]
+    )
 
 
 def describe_cuts(film: Film) -> Film:
     """The film with one modality, "cuts", whose row i describes the cut after shot i."""
     if not film.features:
         raise film.error("holds no features")
-    bands = {name: modality_bands(film, name) for name in film.features}
 
-    def group(names: list[str]) -> list[Band]:
-        weights = [_WEIGHTS.get(name, _OTHER_WEIGHT) for name in names]
-        return [_blend([bands[name][kind] for name in names], weights, len(film)) for kind in range(3)]
-
-    content, colour = (
-        group([name for name in bands if (name.lower() in _COLOUR) == wanted]) for wanted in (False, True)
-    )
-    joint = _blend([content[0], colour[0]], [2, 1], len(film))
-    has = [np.full(len(film), not np.isnan(kinds[0]).all()) for kinds in (content, colour)]
-    table = np.column_stack([*map(_statistics, [joint, *content, *colour]), _pacing(film), *has])
+    bands = []
+    by_modality = {name: modality_bands(film, name) for name in film.features}
+    groups = [
+        [name for name in film.features if (name.lower() in _COLOUR) == wanted] for wanted in (False, True)
+    ]
+    for view in range(2):
+        content, colour = (
+            _blend(
+                [by_modality[name][view] for name in names],
+                [_WEIGHTS.get(name, _OTHER_WEIGHT) for name in names],
+                len(film),
+            )
+            for names in groups
+        )
+        # Each stands in where the other is missing, so one model serves any set of modalities.
+        bands += [np.where(np.isnan(content), colour, content), np.where(np.isnan(colour), content, colour)]
+    table = np.column_stack([*map(_statistics, bands), _pacing(film)])
     return film.without_features().replace(features={"cuts": table.astype(np.float32)})

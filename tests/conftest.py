@@ -1,11 +1,14 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from toy_checkpoints import write_toy_checkpoints
 
 import lgss_jax
+from lgss_jax.synthetic.movie import render_movie
 
 WIDTHS = {"place": 16, "cast": 8}
 TINY = {
@@ -72,3 +75,37 @@ def run(films, tmp_path_factory):
     workdir = tmp_path_factory.mktemp("run")
     lgss_jax.train(tiny_config(films), workdir)
     return workdir
+
+
+def ffmpeg(*words):
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs the ffmpeg program")
+    subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, words)], check=True)
+
+
+@pytest.fixture(scope="session")
+def movie(tmp_path_factory):
+    """A generated film's path, and its true shots and scenes."""
+    path = tmp_path_factory.mktemp("movie") / "movie.mp4"
+    return path, render_movie(path, size=(192, 108))
+
+
+@pytest.fixture(scope="session")
+def spoken(tmp_path_factory):
+    """Synthetic speech."""
+    if not shutil.which("espeak-ng"):
+        pytest.skip("needs the espeak-ng program")
+    path = tmp_path_factory.mktemp("speech") / "speech.wav"
+    words = "Good morning. The train to London will leave the station at seven."
+    subprocess.run(["espeak-ng", "-s", "140", "-w", path, words], check=True)
+    return path
+
+
+@pytest.fixture(scope="session")
+def toy_weights(tmp_path_factory):
+    """Folders with tiny random DINOv2 and SigLIP checkpoints, so that no test needs a download."""
+    return write_toy_checkpoints(tmp_path_factory.mktemp("weights"))
+
+
+def weight_flags(weights):
+    return [f"--weights={role}={folder}" for role, folder in weights.items()]

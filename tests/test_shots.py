@@ -6,7 +6,7 @@ import sys
 import av
 import numpy as np
 import pytest
-from conftest import lgss
+from conftest import ffmpeg, lgss
 from scipy.stats import wasserstein_distance
 
 from lgss_jax import InputError, detect_shots, read_shot_list, score_shots
@@ -35,12 +35,6 @@ def video_of(path, *pieces):
 def plain(tmp_path_factory):
     pieces = [shot(seed, frames) for seed, frames in enumerate(np.diff([0, *CUTS, 175]))]
     return video_of(tmp_path_factory.mktemp("video") / "plain.mp4", *pieces)
-
-
-def ffmpeg(*words):
-    if not shutil.which("ffmpeg"):
-        pytest.skip("needs the ffmpeg program")
-    subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, words)], check=True)
 
 
 def cut_times(path):

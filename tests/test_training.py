@@ -117,6 +117,7 @@ def test_demo(tmp_path):
     assert result["data"] == "synthetic" and result["ap"] > 0.7
     assert result["miou"] > result["local"]["miou"]
     assert (tmp_path / result["picture"]).read_bytes().startswith(b"\x89PNG")
+    assert 4 <= len(result["movie"]["scenes"]) <= 6 and (tmp_path / result["report"]).is_file()
 
 
 def test_help_imports_nothing_heavy():

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
@@ -18,7 +19,7 @@ class SimilarityNet(nn.Module):
     window: int = 12
     channels: int = 48
     lstm_units: int = 24
-    dropout: float = 0.3
+    noise: float = 1.7  # In standard deviations of each input. With a few hundred boundaries, less overfits.
     context = 1
     prepare_film = staticmethod(describe_cuts)
 
@@ -30,9 +31,14 @@ class SimilarityNet(nn.Module):
         *,
         train: bool = False,
     ) -> Float[Array, "batch cut 2"]:
-        drop = nn.Dropout(self.dropout, deterministic=not train)
-        statistics = drop(features["cuts"][:, :-1].swapaxes(0, 1))
-        clips = drop(nn.gelu(linear(statistics, self.channels, "clip")))
+        statistics, is_real = features["cuts"][:, :-1].swapaxes(0, 1), present["cuts"][:, :-1].T[..., None]
+        scale = nn.BatchNorm(
+            not train, momentum=0.9, epsilon=1e-3, use_bias=False, use_scale=False, name="scale"
+        )
+        statistics = scale(statistics, mask=is_real | ~is_real.any())
+        if train:
+            statistics += self.noise * jax.random.normal(self.make_rng("dropout"), statistics.shape)
+        clips = nn.gelu(linear(statistics, self.channels, "clip"))
         segments = WindowedBiLSTM(self.lstm_units, self.window, name="segment")(clips)
         logits = average_windows(linear(segments, 2, "segment_logits"), len(clips))
         return (logits + linear(jnp.concatenate([clips, statistics], axis=-1), 2, "clip_logits")).swapaxes(

@@ -31,7 +31,7 @@ Weights = Mapping[tuple[str, ...], np.ndarray]
 def fit(
     config: ConfigDict, workdir: Path, model: SceneModel, dataset: Dataset, start: Weights
 ) -> tuple[Progress, Any]:
-    """Runs the remaining steps, and returns the variables of the best epoch. `start` replaces initial weights."""
+    """Runs the remaining steps, and returns the variables of the kept epoch. `start` replaces initial weights."""
     with contextlib.ExitStack() as stack:
         terminated = stack.enter_context(deferred_sigterm())
         checkpoints = stack.enter_context(contextlib.closing(Checkpoints(workdir / "checkpoints")))
@@ -61,7 +61,7 @@ def fit(
                 _require_finite(row["val_loss"], f"{workdir}: the validation loss at step {done}")
                 board.add_scalar("val/loss", row["val_loss"], done)
                 board.add_scalar("val/ap", row["val_ap"] or 0.0, done)
-                best = variables if progress.best is row else best
+                best = variables if progress.kept(config.keep) is row else best
             is_due = time.monotonic() - saved_at >= config.runtime.checkpoint_seconds
             is_due, must_stop = hosts.on_any_host(is_due, terminated.is_set())
             if is_due or must_stop or done in (stepper.steps_per_epoch, stepper.total_steps):

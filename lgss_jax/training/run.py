@@ -59,8 +59,8 @@ def train(config: ConfigDict, workdir: str | Path, splits: Splits | None = None)
         judges = []
         for folder, bag_config, bag in _bags(config, workdir, dataset, splits):
             progress, variables = fit(bag_config, folder, model, bag, start)
-            log.info("Kept epoch %d", progress.best["epoch"])
-            history = {"best": progress.best, "epochs": progress.history}
+            log.info("Kept epoch %d", progress.kept(config.keep)["epoch"])
+            history = {"kept": progress.kept(config.keep), "epochs": progress.history}
             hosts.on_leader(functools.partial(write_json, folder / "history.json", history))
             judges.append((dataclasses.replace(model, variables=variables), bag.splits["val"]))
         model = _joined([judge for judge, _ in judges])

@@ -14,6 +14,7 @@ _NOT_NEGATIVE = (lambda value: 0 <= value < 2**32, "0 or more")
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "seed": _NOT_NEGATIVE,
     "epochs": _AT_LEAST_ONE,
+    "keep": (lambda value: value in ("best", "last"), "'best' or 'last'"),
     "bags": _AT_LEAST_ONE,
     "data.views": _AT_LEAST_ONE,
     "grouping.cohesion": (lambda value: len(value) > 0 and min(value) >= 0, "one or more weights"),

@@ -48,15 +48,13 @@ def reordered(film: Film, order: Order, labels: Labels) -> Film:
 
 
 def reencoded(random: np.random.Generator, film: Film) -> Film:
-    """As if from other encoders: a modality may be lost, and the others are bent and thinned."""
+    """As if from other encoders: a modality may be lost, and the others are thinned."""
     names = list(film.features)
-    if len(names) > 1 and random.random() < 0.25:
+    if len(names) > 1 and random.random() < 0.15:
         names.pop(random.integers(len(names)))
 
-    def bent(rows: np.ndarray) -> np.ndarray:
-        rows = rows.astype(np.float32)
-        kept = random.random(rows.shape[1:]) < random.choice([0.5, 1.0])
-        return np.sign(rows) * np.abs(rows) ** np.float32(random.choice([0.5, 1.0])) * kept
+    def thinned(rows: np.ndarray) -> np.ndarray:
+        return rows * (random.random(rows.shape[1:]) < random.choice([0.7, 1.0]))
 
     film = film.with_modalities(tuple(names))
-    return film.replace(features={name: bent(rows) for name, rows in film.features.items()})
+    return film.replace(features={name: thinned(rows) for name, rows in film.features.items()})

@@ -1,0 +1,92 @@
+"""Each Flax encoder against transformers, on the real weights.
+
+These download about 2 GB and need PyTorch, so they run only with LGSS_TEST_ENCODERS=1.
+"""
+
+import os
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from lgss_jax.features.encoders import detr, whisper
+from lgss_jax.features.modalities import DEFAULT_WEIGHTS, Weights, network
+from lgss_jax.video.sound import Sound
+from lgss_jax.video.source import Video
+
+if not os.environ.get("LGSS_TEST_ENCODERS"):
+    pytest.skip("LGSS_TEST_ENCODERS is not set", allow_module_level=True)
+
+import torch
+import transformers
+
+torch.set_grad_enabled(False)
+MEAN, SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+
+
+@pytest.fixture(scope="module")
+def pictures(shared):
+    with Video(shared / "data/video/ovsd_05_first_100s.mp4") as video:
+        return [frame.to_image() for number, frame in enumerate(video.frames()) if number % 300 == 200]
+
+
+def both(role, kind, reference):
+    name = DEFAULT_WEIGHTS[role]
+    return network(Weights({}).open(role, kind)), reference.from_pretrained(name).eval(), name
+
+
+def assert_alike(ours, theirs):
+    theirs = np.asarray(getattr(theirs, "pooler_output", theirs))
+    cosines = np.vecdot(ours, theirs) / np.linalg.norm(ours, axis=-1) / np.linalg.norm(theirs, axis=-1)
+    print(f"lowest cosine {cosines.min():.7f}")
+    assert cosines.min() >= 0.999
+
+
+def test_dinov2(pictures):
+    ours, theirs, name = both("place", "dinov2", transformers.Dinov2Model)
+    inputs = transformers.BitImageProcessorPil.from_pretrained(name)(pictures, return_tensors="pt")
+    assert_alike(ours.embed(pictures), theirs(**inputs))
+
+
+def test_xclip(pictures):
+    ours, theirs, name = both("action", "xclip", transformers.XCLIPModel)
+    inputs = transformers.VideoMAEImageProcessorPil.from_pretrained(name)([pictures], return_tensors="pt")
+    assert_alike(ours.embed([pictures]), theirs.get_video_features(**inputs))
+
+
+def test_siglip(pictures):
+    ours, theirs, name = both("search", "siglip", transformers.SiglipModel)
+    inputs = transformers.SiglipImageProcessorPil.from_pretrained(name)(pictures[:3], return_tensors="pt")
+    assert_alike(ours.embed(pictures[:3]), theirs.get_image_features(**inputs))
+    sentences = ["A man and a woman on a bridge.", "it's a ROCKET, lifting-off"]
+    tokens = transformers.AutoTokenizer.from_pretrained(name)(
+        sentences, padding="max_length", return_tensors="pt"
+    )
+    assert_alike(ours.embed_text(sentences), theirs.get_text_features(tokens["input_ids"]))
+
+
+def test_detr(pictures):
+    ours, theirs, _ = both("detector", "detr", transformers.DetrForObjectDetection)
+    pixels = np.stack([picture.resize(detr.SIZE, Image.Resampling.BILINEAR) for picture in pictures[1:4]])
+    expected = theirs(torch.tensor((pixels / np.float32(255) - MEAN) / SPREAD).permute(0, 3, 1, 2))
+    found = ours.detect_pixels(pixels)
+    assert_alike(found[..., :-4], expected.logits.softmax(-1))
+    np.testing.assert_allclose(found[..., -4:], expected.pred_boxes, atol=2e-3)
+    assert [bool(people) for people in ours.people([pictures[2], Image.new("RGB", (640, 360), "blue")])] == [
+        True,
+        False,
+    ]
+
+
+def test_whisper(spoken):
+    ours, theirs, name = both("transcriber", "whisper", transformers.WhisperModel)
+    with Sound(spoken, 0.0, 16_000) as sound:
+        samples = sound.read(0, 8)[0]
+    mel = transformers.WhisperFeatureExtractor.from_pretrained(name)(
+        samples, sampling_rate=16_000, return_tensors="pt"
+    )
+    encoded = ours.encode(ours._params["encoder"], whisper.log_mel(samples, 80)[None])
+    assert_alike(np.asarray(encoded), theirs.encoder(mel["input_features"]).last_hidden_state)
+    phrases = ours.transcribe(samples)
+    print(phrases)
+    assert "morning" in " ".join(text for _, _, text in phrases).lower()

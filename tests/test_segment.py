@@ -1,0 +1,164 @@
+import csv
+import dataclasses
+import html
+import json
+import shutil
+
+import av
+import numpy as np
+import opentimelineio as otio
+import pysubs2
+import pytest
+from conftest import WIDTHS, ffmpeg, lgss
+
+import lgss_jax
+from lgss_jax import InputError, SceneModel, segment, synthetic_film
+from lgss_jax.schema import Schema
+from lgss_jax.similarity import REACH, describe_cuts, modality_bands, patches
+from lgss_jax.video.sound import Sound
+from lgss_jax.video.source import Video
+
+FILM = synthetic_film(0, 200)
+HOSTILE = '=1+1 <img src=x onerror=alert(1)> "q" ; #[CHAPTER]\n001 --> %d.mp4'
+
+
+def test_the_default_model_finds_scenes_in_features_of_any_kind():
+    for film in (FILM, synthetic_film(1, 200, {"anything": (3, 20)}), synthetic_film(2, 200, {"colour": 64})):
+        assert lgss_jax.score([segment(film).film])["ap"] > 0.6
+
+
+@pytest.mark.parametrize("shots", [1, 2, 5])
+def test_tiny_films(shots):
+    record = segment(synthetic_film(0, shots)).as_record()
+    assert len(record["scores"]) == shots - 1 and record["scenes"][-1]["last_shot"] == shots - 1
+
+
+def test_identical_shots_give_finite_scores():
+    film = FILM.replace(features={"place": np.ones((200, 8))}, present={})
+    assert np.isfinite(describe_cuts(film).features["cuts"]).all()
+
+
+def test_patches_hold_the_cosines_around_each_cut():
+    film = synthetic_film(0, 300, {"colour": 5})
+    rows = film.features["colour"] / (np.linalg.norm(film.features["colour"], axis=1, keepdims=True) + 1e-9)
+    ours = patches(modality_bands(film, "colour")[0])[130]
+    near = rows[131 - REACH : 131 + REACH]
+    known = ~np.isnan(ours)
+    assert known.sum() > 400 and np.corrcoef(ours[known], (near @ near.T)[known])[0, 1] > 0.99999
+
+
+def test_controls():
+    counts = [len(segment(FILM, detail=detail).spans) for detail in (-30, -2, 0, 2)]
+    assert counts[0] == 1 and counts == sorted(set(counts))
+    assert [len(segment(FILM, scenes=count).spans) for count in (1, 7, 200)] == [1, 7, 200]
+    for seconds in (45, 300, 5000):
+        lengths = [s["end"] - s["start"] for s in segment(FILM, min_length=seconds).as_record()["scenes"]]
+        assert min(lengths) >= min(seconds, FILM.edges[-1] - 0.01) and (seconds > 45 or len(lengths) > 5)
+    assert len(segment(FILM, scenes=7, min_length=60).spans) == 7
+    with pytest.raises(InputError, match="no way to make 7 scenes"):
+        segment(FILM, scenes=7, min_length=300)
+    with pytest.raises(InputError, match="too few"):
+        segment(FILM, scenes=201)
+
+
+def test_a_model_refuses_features_that_it_cannot_use(run, movie):
+    film, model = synthetic_film(50, 40, WIDTHS), SceneModel.load(run)
+    assert len(segment(film, run).film.scores) == 39
+    with pytest.raises(InputError, match="was made by other"):
+        segment(film.replace(encoders={"place": "other"}), model)
+    with pytest.raises(InputError, match="has width 64"):
+        segment(FILM, model)
+    of_plain_files = dataclasses.replace(model, schema=Schema(model.schema.shapes, {}))
+    for source in (film, movie[0]):
+        with pytest.raises(InputError, match=r"not trained on|did not make"):
+            segment(source, of_plain_files)
+
+
+def test_a_folder_with_a_one_shot_video_and_a_bad_one(movie, tmp_path):
+    shutil.copy(movie[0], tmp_path / "a.MP4")
+    (tmp_path / "b.mp4").write_text("not a video")
+    ffmpeg("-i", movie[0], "-frames:v", 15, "-an", tmp_path / "c.mkv")
+    done = lgss("segment", tmp_path, "--modalities=colour", "--json", "-o", tmp_path / "out", succeeds=False)
+    whole, short = map(json.loads, done.stdout.splitlines())
+    assert "b.mp4" in done.stderr and (len(short["scenes"]), short["scores"]) == (1, [])
+    assert (
+        len({scene["last_shot"] for scene in whole["scenes"]} & set(np.flatnonzero(movie[1].boundary))) >= 3
+    )
+    assert [scene["start"] for scene in whole["scenes"][1:]] == [
+        scene["end"] for scene in whole["scenes"][:-1]
+    ]
+
+
+def test_own_shot_list(movie, tmp_path):
+    (tmp_path / "shots.csv").write_text("0,99\n110,199\n200,300\n")
+    record = segment(movie[0], shots=tmp_path / "shots.csv", modalities=["colour"]).as_record()
+    assert [shot["first_frame"] for shot in record["shots"]] == [0, 110, 200]
+    with pytest.raises(InputError, match="goes to frame 99999"):
+        segment(movie[0], shots=np.array([[0, 99999]]), modalities=["colour"])
+
+
+def test_exports_read_back_and_a_hostile_name_stays_text(movie, tmp_path):
+    scenes = segment(shutil.copy(movie[0], tmp_path / HOSTILE), scenes=5, modalities=["colour"])
+    files = {path.suffix[1:]: path for path in lgss_jax.export(scenes, tmp_path / "out")}
+    starts = [scene["start"] for scene in json.loads(files["json"].read_text())["scenes"]]
+    rows = list(csv.DictReader(files["csv"].read_text().splitlines()))
+    assert [float(row["start"]) for row in rows] == starts and rows[0]["video"].startswith("'=1+1")
+    assert [cue.start / 1000 for cue in pysubs2.load(files["vtt"])] == pytest.approx(starts, abs=1e-3)
+    for kind, adapter in (("otio", "otio_json"), ("edl", "cmx_3600")):
+        clips = (
+            otio.adapters.read_from_string(files[kind].read_text(), adapter).video_tracks()[0].find_clips()
+        )
+        assert [clip.source_range.start_time.to_seconds() for clip in clips] == pytest.approx(
+            starts, abs=1e-3
+        )
+    with av.open(files["ffmetadata"].open("rb"), format="ffmetadata") as chapters:
+        assert [chapter["start"] / 1000 for chapter in chapters.chapters()] == pytest.approx(starts, abs=1e-3)
+    page = files["html"].read_text()
+    assert (
+        "<img src=x" not in page
+        and HOSTILE in html.unescape(page)
+        and "http" not in page.replace("http-equiv", "").split("base64")[0]
+    )
+    assert len(list(files["thumbnails"].iterdir())) == 5
+    with pytest.raises(InputError, match="already exists"):
+        lgss_jax.export(scenes, tmp_path / "out")
+
+
+@pytest.mark.parametrize("options", ["-c copy", "-c copy -output_ts_offset 50"])
+def test_clips_hold_exactly_their_frames_and_their_sound(movie, tmp_path, options):
+    clicks = "aevalsrc='if(lt(mod(t,2),0.01),sin(6000*t),0)':s=44100:d=30"
+    ffmpeg(
+        "-i",
+        movie[0],
+        "-f",
+        "lavfi",
+        "-i",
+        clicks,
+        "-map",
+        "0:v",
+        "-map",
+        1,
+        "-c:v",
+        "copy",
+        "-c:a",
+        "flac",
+        tmp_path / "a.mkv",
+    )
+    ffmpeg("-i", tmp_path / "a.mkv", *options.split(), tmp_path / "b.mkv")
+    scenes = segment(tmp_path / "b.mkv", scenes=4, modalities=["colour"])
+    [folder] = lgss_jax.export(scenes, tmp_path, ["clips"])
+
+    def frames(path):
+        with Video(path) as video:
+            return np.stack([frame.to_ndarray() for frame in video.frames()]).astype(int), video.stamps[0]
+
+    source = frames(movie[0])[0]
+    for scene, path in zip(scenes.as_record()["scenes"], sorted(folder.iterdir()), strict=True):
+        pictures, origin = frames(path)
+        assert (
+            np.abs(pictures - source[scene["first_frame"] : scene["last_frame"] + 1]).mean(axis=(1, 2)).max()
+            < 3
+        )
+        with Sound(path, origin, 16_000) as sound:
+            first_click = (np.abs(sound.read(0.02, 2.1)[0]) > 0.2).argmax() / 16_000 + 0.02
+        assert (scene["start"] + first_click + 1) % 2 - 1 == pytest.approx(0, abs=0.005)
