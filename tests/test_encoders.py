@@ -20,6 +20,8 @@ if not os.environ.get("LGSS_TEST_ENCODERS"):
 import torch
 import transformers
 
+from benchmarks.encoders import load_reference
+
 torch.set_grad_enabled(False)
 MEAN, SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 
@@ -32,7 +34,7 @@ def pictures(shared):
 
 def both(role, kind, reference):
     name = DEFAULT_WEIGHTS[role]
-    return network(Weights({}).open(role, kind)), reference.from_pretrained(name).eval(), name
+    return network(Weights({}).open(role, kind)), load_reference(reference, name), name
 
 
 def assert_alike(ours, theirs):

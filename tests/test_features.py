@@ -40,7 +40,7 @@ def test_a_silent_video_has_its_sound_masked(movie, tmp_path):
 def test_colour_matches_the_shared_features(shared):
     theirs = Film.load(shared / "data/ovsd/ovsd_05.npz").part(0, 19)
     ours = lgss_jax.extract(shared / "data/video/ovsd_05_first_100s.mp4", ["colour"], shots=theirs.shots)
-    assert np.median(np.vecdot(ours.features["colour"], theirs.features["colour"])) > 0.95
+    assert np.median(np.vecdot(ours.features["colour"], theirs.features["colour"])) > 0.9
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_identical_shots_give_finite_scores():
 
 
 def test_patches_hold_the_cosines_around_each_cut():
-    film = synthetic_film(0, 300, {"colour": 5})
+    film = synthetic_film(0, 300, {"colour": 30})
     rows = film.features["colour"] / (np.linalg.norm(film.features["colour"], axis=1, keepdims=True) + 1e-9)
     ours = patches(modality_bands(film, "colour")[0])[130]
     near = rows[131 - REACH : 131 + REACH]
@@ -66,7 +66,7 @@ def test_a_model_refuses_features_that_it_cannot_use(run, movie):
     assert len(segment(film, run).film.scores) == 39
     with pytest.raises(InputError, match="was made by other"):
         segment(film.replace(encoders={"place": "other"}), model)
-    with pytest.raises(InputError, match="has width 64"):
+    with pytest.raises(InputError, match="has width 32"):
         segment(FILM, model)
     of_plain_files = dataclasses.replace(model, schema=Schema(model.schema.shapes, {}))
     for source in (film, movie[0]):
@@ -114,11 +114,7 @@ def test_exports_read_back_and_a_hostile_name_stays_text(movie, tmp_path):
     with av.open(files["ffmetadata"].open("rb"), format="ffmetadata") as chapters:
         assert [chapter["start"] / 1000 for chapter in chapters.chapters()] == pytest.approx(starts, abs=1e-3)
     page = files["html"].read_text()
-    assert (
-        "<img src=x" not in page
-        and HOSTILE in html.unescape(page)
-        and "http" not in page.replace("http-equiv", "").split("base64")[0]
-    )
+    assert "<img src=x" not in page and HOSTILE in html.unescape(page) and "://" not in page
     assert len(list(files["thumbnails"].iterdir())) == 5
     with pytest.raises(InputError, match="already exists"):
         lgss_jax.export(scenes, tmp_path / "out")
@@ -126,7 +122,7 @@ def test_exports_read_back_and_a_hostile_name_stays_text(movie, tmp_path):
 
 @pytest.mark.parametrize("options", ["-c copy", "-c copy -output_ts_offset 50"])
 def test_clips_hold_exactly_their_frames_and_their_sound(movie, tmp_path, options):
-    clicks = "aevalsrc='if(lt(mod(t,2),0.01),sin(6000*t),0)':s=44100:d=30"
+    clicks = "aevalsrc='if(lt(mod(t,0.5),0.01),sin(6000*t),0)':s=44100:d=30"
     ffmpeg(
         "-i",
         movie[0],
@@ -160,5 +156,5 @@ def test_clips_hold_exactly_their_frames_and_their_sound(movie, tmp_path, option
             < 3
         )
         with Sound(path, origin, 16_000) as sound:
-            first_click = (np.abs(sound.read(0.02, 2.1)[0]) > 0.2).argmax() / 16_000 + 0.02
-        assert (scene["start"] + first_click + 1) % 2 - 1 == pytest.approx(0, abs=0.005)
+            first_click = (np.abs(sound.read(0.02, 0.6)[0]) > 0.2).argmax() / 16_000 + 0.02
+        assert (scene["start"] + first_click + 0.25) % 0.5 - 0.25 == pytest.approx(0, abs=0.005)

@@ -59,6 +59,7 @@ def export_labels(
     labels: LabelFile = _LABELS,
     labeller: Labeller = None,
     modalities: Modalities = None,
+    weights: Weights = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -70,7 +71,13 @@ def export_labels(
     def write(video: Path) -> None:
         claim_name(video)
         result = lgss_jax.export_labels(
-            video, output, labels, labeller or getpass.getuser(), names, overwrite=overwrite
+            video,
+            output,
+            labels,
+            labeller or getpass.getuser(),
+            names,
+            weights=weight_names(weights),
+            overwrite=overwrite,
         )
         log.info("%(file)s: %(boundaries)d boundaries, %(continuing)d other cuts, %(masked)d masked", result)
         if as_json:

@@ -1,7 +1,7 @@
 """One labeller's decisions as training data. Only reviewed cuts get a label."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ def export_labels(
     labeller: str,
     modalities: Sequence[str] = DEFAULT_NAMES,
     *,
+    weights: Mapping[str, str] | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Writes OUTPUT/NAME.npz, and adds the film to OUTPUT/movienet in MovieNet's layout."""
@@ -34,7 +35,7 @@ def export_labels(
     store, footage = Labels(labels), Footage(video)
     if not (decided := store.current(footage.cache.content_id, labeller)):
         raise InputError(f"{video}: {labels} has no decision by '{labeller}' on this video")
-    film = extract(video, modalities, shots=store.shots_of(footage))
+    film = extract(video, modalities, shots=store.shots_of(footage), weights=weights)
     film = film.replace(boundary=[decided.get(frame, UNKNOWN) for frame in film.shots[1:, 0].tolist()])
     film.save(path, overwrite=overwrite)
     _add_to_movienet(film, Path(output))

@@ -83,7 +83,7 @@ def read_transitions(
             # Doubt about which of two frames starts the shot is no doubt about the cut.
             confidence = min(1.0, float(part[:, 1:].sum()))
             sure = np.flatnonzero(part[:, 1] > 0.5)
-            for at in sure if len(sure) else [part[:, 1].argmax()] * (confidence > 0.5):
+            for at in sure if len(sure) else [part[:, 1].argmax()] * (confidence > 0.3):
                 frame = first + int(at)
                 found.append(
                     Transition("cut", frame, frame, float(change[frame]) if len(sure) else confidence)

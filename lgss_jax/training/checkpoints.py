@@ -1,6 +1,7 @@
 """Resumable state on disk, through Orbax: written in the background, and whole or absent."""
 
 import dataclasses
+import logging
 import threading
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from lgss_jax.errors import InputError
 from lgss_jax.files import checksum
 from lgss_jax.progress import log
 
+# Without OCDBT, which doubles the memory of a save, Orbax warns at each one that it has none to merge.
+logging.getLogger("absl").addFilter(lambda record: "Skipping merge of OCDBT" not in str(record.msg))
 _ONE_SAVE_AT_A_TIME = threading.Lock()  # Orbax numbers its operations with one global counter.
 
 
