@@ -31,7 +31,8 @@ RANKINGS = {
     "paper: all stages": Ranking(("text", "nn", "svm", "graph"), "paper"),
     "plain SigLIP": Ranking(("siglip",)),
     "default": Ranking(),
-    **{f"default + {stage}": Ranking((*Ranking().stages, stage)) for stage in ("nn", "svm", "graph")},
+    "default without NN": Ranking(("siglip", "text")),
+    **{f"default + {stage}": Ranking((*Ranking().stages, stage)) for stage in ("svm", "graph")},
 }
 VIDEOS, SHOTS, WIDTH = 1000, 1000, 768
 
@@ -55,8 +56,8 @@ def quality(data: Path, half: str, folder: Path) -> None:
     rows = []
     for examples in (0, 1):
         for name, ranking in RANKINGS.items():
-            if not examples and set(ranking.stages) & {"nn", "svm", "graph"}:
-                continue
+            if not examples and name not in ("paper: text", "plain SigLIP", "default"):
+                continue  # The rerankers need an example.
             # Plain SigLIP sees only the words; it is scored on the same shots, without the example.
             key = "like" if examples and name != "plain SigLIP" else ""
             topics = {

@@ -17,7 +17,7 @@ class Bbc(AnnotatedBuilder):
 
     MANUAL_DOWNLOAD_INSTRUCTIONS = (
         "Get the BBC Planet Earth dataset from AImageLab, University of Modena and Reggio Emilia. Keep its "
-        "annotations/shots and annotations/scenes/ANNOTATOR folders, and add the videos or their feature files."
+        "annotations/shots and annotations/scenes/ANNOTATOR folders, and add the videos or feature files."
     )
     CITATION = """@inproceedings{baraldi2015siamese,
   title = {A Deep Siamese Network for Scene Detection in Broadcast Videos},

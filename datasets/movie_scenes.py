@@ -28,13 +28,14 @@ class MovieScenes(FilmBuilder):
     """MovieScenes, released as MovieNet scene318: 318 films with scenes labelled for Rao et al. (2020)."""
 
     MANUAL_DOWNLOAD_INSTRUCTIONS = (
-        "Get scene318 from movienet.github.io under its terms. The folder holds meta/split318.json, label318, "
-        "shot_movie318 and any of place_feat, cast_feat, act_feat and aud_feat; or Eluvio's .pkl files; "
-        "or BaSSL's anno.*.ndjson with keyframes."
+        "Get scene318 from movienet.github.io under its terms. The folder holds meta/split318.json, "
+        "label318, shot_movie318 and any of place_feat, cast_feat, act_feat and aud_feat; "
+        "or Eluvio's .pkl files; or BaSSL's anno.*.ndjson with keyframes."
     )
     CITATION = """@inproceedings{rao2020local,
   title = {A Local-to-Global Approach to Multi-modal Movie Scene Segmentation},
-  author = {Rao, Anyi and Xu, Linning and Xiong, Yu and Xu, Guodong and Huang, Qingqiu and Zhou, Bolei and Lin, Dahua},
+  author = {Rao, Anyi and Xu, Linning and Xiong, Yu and Xu, Guodong and Huang, Qingqiu
+            and Zhou, Bolei and Lin, Dahua},
   booktitle = {IEEE/CVF Conference on Computer Vision and Pattern Recognition},
   year = {2020}}"""
     OPTIONS = ("mask_unsure", "modalities", "weights", "media")

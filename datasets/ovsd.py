@@ -9,8 +9,8 @@ class Ovsd(AnnotatedBuilder):
     """OVSD: 21 open films with scenes labelled by Rotman, Porat and Ashour at IBM Research."""
 
     MANUAL_DOWNLOAD_INSTRUCTIONS = (
-        "Get the Open Video Scene Detection dataset from IBM Research, and its films from the links that come "
-        "with it. Put each NAME_scenes.txt beside NAME.mp4 (or any video, or NAME.npz)."
+        "Get the Open Video Scene Detection dataset from IBM Research, and its films from the links that "
+        "come with it. Put each NAME_scenes.txt beside NAME.mp4 (or any video, or NAME.npz)."
     )
     CITATION = """@inproceedings{rotman2016robust,
   title = {Robust and Efficient Video Scene Detection Using Optimal Sequential Grouping},

@@ -98,7 +98,7 @@ class AnnotatedBuilder(FilmBuilder, skip_registration=True):  # type: ignore[cal
         # Releases of a film differ a little in how their credits end.
         if scenes[-1, 0] > end or scenes[-1, 1] > 1.05 * end + 50:
             raise InputError(
-                f"{labels}: scene {scenes[-1].tolist()} lies beyond the last shot of {media}, which ends at {end}"
+                f"{labels}: scene {scenes[-1].tolist()} lies beyond the last shot of {media} (frame {end})"
             )
         boundary, moves = snap(scenes[1:, 0], film.shots)
         self.notes["labels_snapped"] += int((moves > 0).sum())

@@ -20,9 +20,8 @@ def transaction(
             database.row_factory = sqlite3.Row
             database.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL")
             if not database.execute("SELECT count(*) FROM sqlite_schema").fetchone()[0]:
-                database.executescript(
-                    f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {version}; COMMIT"
-                )
+                create = f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {version}; COMMIT"
+                database.executescript(f"PRAGMA journal_mode = WAL; {create}")
             if (found := database.execute("PRAGMA user_version").fetchone()[0]) != version:
                 raise InputError(f"{path}: format version {found} is not known here; upgrade lgss-jax")
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")

@@ -19,7 +19,7 @@ _MODALITIES = {"place": "place", "cast": "cast", "act": "action", "aud": "audio"
 
 
 def import_checkpoint(path: str | Path, workdir: str | Path) -> SceneModel:
-    """Converts an official `model_best.pth.tar`, in either of PyTorch's formats, into a model in `workdir`."""
+    """Converts an official `model_best.pth.tar`, in either PyTorch format, into a model in `workdir`."""
     target = Path(workdir) / MODEL_FILE
     if target.exists():
         raise InputError(f"{target}: already exists; choose another workdir")
@@ -38,7 +38,7 @@ def import_checkpoint(path: str | Path, workdir: str | Path) -> SceneModel:
         "head_units": len(first["hidden"]["bias"]),
     }
     spec = {"module": "lgss", "context": taps - 1, "channels": channels, **sizes}
-    shapes = {
+    shapes: dict[str, tuple[int, ...]] = {
         name: SPECTROGRAM_SHAPE if name == "audio" else (len(branch["segment"]["forward_input"]) - channels,)
         for name, branch in branches.items()
     }

@@ -94,7 +94,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _load_stream(file: IO[bytes]) -> Any:
-    """A plain pickle, or PyTorch's older format: three header pickles, the object, its keys, then raw data."""
+    """A plain pickle, or PyTorch's older format: three header pickles, the object, its keys, raw data."""
     first = _Unpickler(file).load()
     if not isinstance(first, int) or first != _TORCH_MAGIC:
         return first

@@ -146,7 +146,7 @@ class SceneModel:
 
     @classmethod
     def load(cls, path: str | Path = "default", spec: Mapping[str, Any] | None = None) -> Self:
-        """The shipped model, a model file or a workdir's. A file names no code: for your own module, pass its `spec`."""
+        """The shipped model, a model file or a workdir's. Your own module needs its `spec`."""
         path = DEFAULT_MODEL if path == "default" else path
         file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
         if not file.is_file():

@@ -62,7 +62,7 @@ def _steady_axes(rows: Float[np.ndarray, "shot width"]) -> Float[np.ndarray, "sh
 def _cosines_and_ranks(
     rows: Float[np.ndarray, "shot width"], seen: Bool[np.ndarray, " shot"]
 ) -> tuple[Band, Band]:
-    """Cosines, and how highly two shots rank among each other's nearest, which means the same for any encoder."""
+    """Cosines, and how highly two shots rank among each other's nearest, which suits any encoder."""
     offsets = np.arange(-_MIDDLE, _MIDDLE + 1)
     others = np.arange(len(rows))[:, None] + offsets
     inside = others.clip(0, len(rows) - 1)
@@ -141,7 +141,7 @@ def _statistics(band: Band) -> Float[np.ndarray, "shot statistic"]:
 
 
 def _pacing(film: Film) -> Float[np.ndarray, "shot statistic"]:
-    """Log shot lengths around the cut, as they are and against the film's and the neighbours'; and nearness to the ends."""
+    """Log shot lengths around the cut, plain and against the film's and the neighbours'; nearness to ends."""
     logs = np.log(np.maximum(film.seconds[:, 1] - film.seconds[:, 0], 0.04))
 
     def around(values: np.ndarray, before: int, after: int) -> np.ndarray:

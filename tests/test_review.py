@@ -65,8 +65,8 @@ def test_correct_reload_export_fine_tune_and_segment(browser, movie, toy_weights
         page.reload()
         expect(page.locator("#progress")).to_contain_text("29 of")
         page.wait_for_function(
-            "() => Math.abs(document.querySelector('video').currentTime - %f) < 0.05" % truth.edges[29]
-        )  # noqa: UP031
+            f"() => Math.abs(document.querySelector('video').currentTime - {truth.edges[29]}) < 0.05"
+        )
         page.keyboard.press("l")
         expect(page.locator("#verdict")).to_have_text("Not reviewed")
         page.keyboard.press("b")

@@ -121,7 +121,8 @@ def thumbnails():
     time.sleep(60)
 store = Store({str(index)!r})
 old = store.videos()[0]
-store.put(Entry(old["content"], "x", old["encoder"], "", np.zeros((2, 2)), 0, [""], np.ones((2, 32)), np.ones((2, 238)), thumbnails()))
+arrays = np.zeros((2, 2)), 0, [""], np.ones((2, 32)), np.ones((2, 238))
+store.put(Entry(old["content"], "x", old["encoder"], "", *arrays, thumbnails()))
 """
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as writer:
         assert writer.stdout.readline() == b"midway\n"

@@ -51,7 +51,7 @@ def _vectors(film: Film) -> Vectors:
 def fit_baseline(
     name: str, train: Sequence[Callable[[], Film]], val: Sequence[Callable[[], Film]], seed: int = 0
 ) -> Baseline:
-    """Trains the baseline if it learns, and chooses its threshold on `val`. Each film is given by its loader."""
+    """Trains the baseline if it learns, and chooses its threshold on `val`. Films are given by loaders."""
     if name not in NAMES:
         raise InputError(f"no baseline '{name}'; there are {', '.join(NAMES)}")
     labelled = ((_vectors(film), required_labels(film)) for film in (load() for load in train))

@@ -33,7 +33,7 @@ def spectral_clusters(
 
 
 def graph_cut(vectors: np.ndarray, _: np.random.Generator) -> Float[np.ndarray, " cut"]:
-    """Rasheed and Shah: split in two by normalised cut, again and again. Early, clean splits score highest."""
+    """Rasheed and Shah: split in two by normalised cut, again and again. Early, clean splits score most."""
     total = np.pad(affinity(vectors, reach=12).astype(float), (1, 0)).cumsum(axis=0).cumsum(axis=1)
     scores, pending = np.zeros(len(vectors) - 1), [(0, len(vectors), 1.0)]
     while pending:

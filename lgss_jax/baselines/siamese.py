@@ -53,12 +53,12 @@ def fit(films: Iterable[tuple[np.ndarray, np.ndarray]], seed: int) -> Callable[.
     together = np.concatenate(same)
     chance = 1 / np.bincount(together)[together.astype(int)]
     drawn = random.choice(len(together), _PAIRS, p=chance / chance.sum())
-    kernel = np.asarray(_train(np.concatenate(pairs)[drawn], together[drawn], seed))
+    kernel = _train(np.concatenate(pairs)[drawn], together[drawn], seed)
 
     def score(vectors: np.ndarray, random: np.random.Generator) -> np.ndarray:
         counts = [max(2, len(vectors) // shots) for shots in (6, 8, 10, 13, 16, 20, 25, 32)]
         clusterings = spectral_clusters(
-            affinity(np.asarray(_embed(kernel, vectors)), reach=12), counts, random
+            affinity(np.asarray(_embed(kernel, jnp.asarray(vectors))), reach=12), counts, random
         )
         return np.mean([np.diff(clusters) != 0 for clusters in clusterings], axis=0)
 

@@ -1,7 +1,7 @@
 """Commands that take videos."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -50,12 +50,11 @@ def shots(
             record["accuracy"] = lgss_jax.score_shots(true_shots, found)
         if as_json:
             return print_json(record)
+        entries: list[dict[str, Any]] = [{}, *record["transitions"]]
         rows = (
             [number, clock(shot["start"]), clock(shot["end"]), shot["first_frame"], shot["last_frame"]]
             + [entry.get(key, "") for key in ("kind", "confidence")]
-            for number, (shot, entry) in enumerate(
-                zip(record["shots"], [{}, *record["transitions"]], strict=True)
-            )
+            for number, (shot, entry) in enumerate(zip(record["shots"], entries, strict=True))
         )
         print_table(
             str(video), ["shot", "start", "end", "first frame", "last frame", "after", "confidence"], rows

@@ -29,7 +29,7 @@ from lgss_jax.training.validation import choose_decision
 
 
 def run_experiment(config: ConfigDict, workdir: str | Path) -> dict[str, Any]:
-    """Writes NAME.md, NAME.csv and NAME.png in `workdir`. Data with no splits of its own is cross-validated."""
+    """Writes NAME.md, NAME.csv and NAME.png in `workdir`. Data with no splits is cross-validated."""
     if "rows" not in config:
         raise InputError("not an experiment's config; use one like configs/table3.py")
     if not config.data.path or config.seeds < 1:

@@ -57,7 +57,7 @@ def write_clips(
             own = map(convert, itertools.islice(frames, first - position, last + 1 - position))
             with (
                 atomic_path(path) as scratch,
-                av.open(f"file:{scratch}", "w", options={"movflags": "faststart"}) as file,
+                av.open(scratch, "w", options={"movflags": "faststart"}) as file,
             ):
                 for _ in _encode(file, own, times[first : last + 2], sound, options):
                     advance()

@@ -12,7 +12,7 @@ from lgss_jax.similarity import REACH, modality_bands, patches
 
 
 def modality_changes(film: Film, modality: str) -> Float[np.ndarray, " cut"]:
-    """For each cut, the share of the film's cuts across which the modality changes less. NaN if it is missing.
+    """For each cut, the share of the film's cuts across which the modality changes less. NaN if missing.
 
     The measure is the mean and the largest cosine between the four shots before and the four after.
     """

@@ -37,8 +37,8 @@ def as_webvtt(record: Record) -> str:
 
 def as_ffmetadata(record: Record) -> str:
     chapters = (
-        f"[CHAPTER]\nTIMEBASE=1/1000\nSTART={round(1000 * scene['start'])}\nEND={round(1000 * scene['end'])}\n"
-        f"title=Scene {number}\n"
+        f"[CHAPTER]\nTIMEBASE=1/1000\nSTART={round(1000 * scene['start'])}\n"
+        f"END={round(1000 * scene['end'])}\ntitle=Scene {number}\n"
         for number, scene in enumerate(record["scenes"], start=1)
     )
     return "\n".join([";FFMETADATA1", *chapters])

@@ -160,6 +160,6 @@ def extract(
     detector: str = "learned",
     weights: Mapping[str, str] | None = None,
 ) -> Film:
-    """Finds a video's shots and describes each. `weights` maps roles, such as "place", to a model's name or folder."""
+    """Finds a video's shots and describes each. `weights` maps roles to models' names or folders."""
     chosen = open_modalities(modalities, weights)
     return Footage(video, shots, detector).film(chosen)

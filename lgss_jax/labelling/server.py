@@ -120,7 +120,7 @@ def _search_route(films: Sequence[ReviewedFilm], searcher: Searcher) -> Callable
     by_id, lock = {film.footage.cache.content_id: film for film in films}, threading.Lock()
 
     def search(words: str = "", film: str = "", time: float = 0.0) -> list[dict[str, Any]]:
-        """Words, or the shot of `film` at `time` as an example. Shots are matched by time, since the index has its own."""
+        """Words, or the shot of `film` at `time`. By time, since the index has its own shots."""
         paths = {row["content"]: row["path"] for row in searcher.store.videos() if row["content"] in by_id}
         if not paths or (film and film not in paths):
             raise InputError("this video is not in the index; add it with `lgss index`")
@@ -148,7 +148,7 @@ def review(
     index: str | Path | None = None,
     **options: Any,
 ) -> None:
-    """Serves the page until interrupted. `options` are `blind` and those of `segment`; port 0 takes a free one."""
+    """Serves the page until interrupted. `options` are `blind` and `segment`'s; port 0 takes any."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Labellers' decisions. They are only ever appended, and name a cut by its frame, so they outlive any shot list."""
+"""Labellers' decisions. They are never removed, and name a cut by its frame, so they outlive shot lists."""
 
 import contextlib
 import sqlite3
@@ -44,8 +44,8 @@ class Labels:
     def current(self, video: str, labeller: str) -> dict[int, int]:
         """The labeller's latest label for each frame."""
         with self._open() as database:
-            query = "SELECT frame, label FROM decisions WHERE video = ? AND labeller = ? AND NOT undone ORDER BY id"
-            return dict(map(tuple, database.execute(query, (video, labeller))))
+            query = "SELECT frame, label FROM decisions WHERE video = ? AND labeller = ? AND NOT undone"
+            return dict(map(tuple, database.execute(f"{query} ORDER BY id", (video, labeller))))
 
     def shots_of(self, footage: Footage) -> Int[np.ndarray, "shot 2"]:
         """The footage's shots, with every cut that anyone has labelled, even if it is no longer detected."""

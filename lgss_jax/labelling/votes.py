@@ -12,7 +12,7 @@ from lgss_jax.metrics import required_labels
 
 
 def agreement(labellers: Iterable[Film | str | Path]) -> tuple[dict[str, Any], Film]:
-    """Counts of cuts by consistency, and the film with merged labels. Give one film per labeller, in round order.
+    """Counts of cuts by consistency, and the merged labels. Give one film per labeller, in round order.
 
     A cut's first three votes settle it if they agree (high). Otherwise it is pending until it has five:
     four alike settle it (low), and three leave it unsure. A label of -1 is no vote.

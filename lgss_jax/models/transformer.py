@@ -60,7 +60,7 @@ class Transformer(nn.Module):
 
     def __call__(self, x: Tokens, **options: Any) -> Tokens:
         """`options` are those of `layer`."""
-        layer = functools.partial(self.layer, **options)
+        layer: Any = functools.partial(self.layer, **options)
         return jax.lax.scan(lambda x, params: (layer(params, x), None), x, self.variables["params"])[0]
 
     @nn.nowrap

@@ -57,8 +57,7 @@ def _gabor_bank() -> Float[np.ndarray, "filter size size"]:
     centres = np.outer(
         0.25 / 2 ** (np.arange(_SCALES) / 2), np.exp(1j * np.pi * np.arange(_ORIENTATIONS) / _ORIENTATIONS)
     )
-    centres = centres.reshape(-1, 1, 1)
-    return np.exp(-8 * np.abs(plane / centres - 1) ** 2).astype(np.float32) * (plane != 0)
+    return np.exp(-8 * np.abs(plane / centres.reshape(-1, 1, 1) - 1) ** 2).astype(np.float32) * (plane != 0)
 
 
 def gabor_moments(grey: Float[np.ndarray, "picture 64 64"]) -> Float[np.ndarray, "picture 120"]:

@@ -45,10 +45,10 @@ class Searcher:
         words = words.strip()
         if not words and not like:
             raise InputError("the query is empty; give words or an example")
-        if len(words) > MAX_QUERY_LENGTH or len(like) + len(unlike) > MAX_EXAMPLES or top < 1:
-            raise InputError(
-                f"a query has at most {MAX_QUERY_LENGTH:,} characters and {MAX_EXAMPLES} examples, and 1 hit or more"
-            )
+        if len(words) > MAX_QUERY_LENGTH or len(like) + len(unlike) > MAX_EXAMPLES:
+            raise InputError(f"a query has at most {MAX_QUERY_LENGTH:,} letters and {MAX_EXAMPLES} examples")
+        if top < 1:
+            raise InputError("ask for at least one hit")
         library = self._current()
         (positive, liked), (negative, unliked) = (self._examples(library, names) for names in (like, unlike))
         allowed = None

@@ -13,8 +13,8 @@ from lgss_jax.retrieval.rerank import STAGES, Examples, Vectors
 FIRST_STAGES = ("siglip", "text")
 MAX_GRAPH = 5_000
 _ASSUMED_NEGATIVES = 50
-_TEXT_WEIGHT = 1.0
-_EXAMPLE_WEIGHT = 1.0
+_TEXT_WEIGHT = 0.1
+_EXAMPLE_WEIGHT = 0.5
 _NEGATIVE_WEIGHT = 0.5
 
 
@@ -28,7 +28,7 @@ class Ranking:
       sizes: N1 to N4. The first stage keeps N1 shots, nn passes on N2 and svm N3, and graph reranks N4.
     """
 
-    stages: tuple[str, ...] = ("siglip", "text")
+    stages: tuple[str, ...] = ("siglip", "text", "nn")
     descriptor: str = "siglip"
     sizes: tuple[int, ...] = (1000, 400, 200, 150)
 
@@ -74,7 +74,7 @@ def _top(scores: Float[np.ndarray, " shot"], count: int) -> Int[np.ndarray, " ke
 
 
 def first_stage(library: Library, query: EncodedQuery, ranking: Ranking) -> Float[np.ndarray, " shot"]:
-    """Words and examples make one direction, so the library is scanned once. The unit is a standard deviation."""
+    """Words and examples make one direction, so the library is scanned once. In standard deviations."""
     scores = np.zeros(len(library.shots), np.float32)
     if "siglip" in ranking.stages:
         parts = [(1.0, query.meaning)] if query.meaning is not None else []
@@ -89,9 +89,11 @@ def first_stage(library: Library, query: EncodedQuery, ranking: Ranking) -> Floa
         scores = library.similarities(np.asarray(direction))
         scores = (scores - scores[library.sample].mean()) / (scores[library.sample].std() + np.float32(1e-6))
     if "text" in ranking.stages and query.words:
-        scores += np.repeat(
-            _TEXT_WEIGHT * library.text_index.scores(query.words), np.diff(library.scene_starts)
-        )
+        by_scene = library.text_index.scores(query.words)
+        if "siglip" in ranking.stages:
+            # A stray shared word says less than the picture does; a quoted line says more.
+            by_scene *= _TEXT_WEIGHT + library.text_index.certainty(query.words)
+        scores += np.repeat(by_scene, np.diff(library.scene_starts))
     return scores if query.allowed is None else np.where(query.allowed, scores, -np.inf)
 
 

@@ -78,7 +78,7 @@ class Store:
             )
 
     def put(self, entry: Entry) -> None:
-        """Adds a video, in place of any with its content or its path. Embeddings are kept as 8 bits a value."""
+        """Adds a video, in place of any with its content or its path. Embeddings keep 8 bits a value."""
         unit = entry.embeddings / (np.linalg.norm(entry.embeddings, axis=1, keepdims=True) + 1e-9)
         shots = np.zeros(len(unit), SHOT)
         shots["start"], shots["end"] = entry.times.T

@@ -29,6 +29,13 @@ class TextIndex:
             [word for word in _TERM.findall(text.casefold()) if word not in _STOPWORDS]
         )
 
+    def certainty(self, query: str) -> Float[np.ndarray, " scene"]:
+        """How surely the query quotes each scene: up to 4 if it has all of several words, near 0 for few."""
+        terms, matched = set(self._terms(query)), np.zeros(len(self._texts), np.float32)
+        for term in terms & self._scenes_with.keys():
+            matched += self._ranker.get_scores([term]) > 0
+        return min(len(terms) + 1, 4) * (matched / max(len(terms), 1)) ** 4
+
     def scores(self, query: str) -> Float[np.ndarray, " scene"]:
         """From 0 to 1; all 0 if no word of the query occurs."""
         terms = [term for term in self._terms(query) if term in self._scenes_with]

@@ -4,6 +4,7 @@ import dataclasses
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
@@ -170,7 +171,7 @@ def make_example(
     film, labels = _broadcast(random, film, labels)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "example.mp4")
-        options = {
+        options: dict[str, Any] = {
             "crf": f"{random.triangular(6, 12, 34):.0f}",
             "g": str(random.choice([12, 50, 250])),
             "threads": "1",

@@ -47,7 +47,7 @@ def _block_means(pictures: np.ndarray) -> Float[np.ndarray, "frame 16"]:
 
 
 def _comparisons(rows: Rows, *, blends: bool = False, scaled: bool = False) -> Iterator[Signal]:
-    """Distances across each frame at several lags and, with `blends`, how like a mix of its neighbours it is."""
+    """Distances across each frame at several lags and, with `blends`, how like a mix of others it is."""
     count, energy = len(rows), _dot(rows, rows)
     products = {lag: _dot(rows[:-lag], rows[lag:]) for lag in _LAGS}
     squared = {lag: np.maximum(energy[:-lag] + energy[lag:] - 2 * products[lag], 0) for lag in _LAGS}

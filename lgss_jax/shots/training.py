@@ -125,7 +125,8 @@ def main() -> None:
     held_out = 40
     weights = fit(data[held_out:], options.steps)
     with atomic_path(options.output) as scratch:
-        np.savez_compressed(scratch, **{name: array.astype(np.float16) for name, array in weights.items()})
+        halved = {name: array.astype(np.float16) for name, array in weights.items()}
+        np.savez_compressed(scratch, allow_pickle=False, **halved)
     found = (network.detect_in_signals([rows.astype(np.float32)], weights) for rows, _ in data[:held_out])
     truth = (examples.labelled_transitions(labels) for _, labels in data[:held_out])
     print("On held-out generated edits:", score_transitions(*zip(truth, found, strict=True)))

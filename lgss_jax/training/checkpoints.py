@@ -28,7 +28,7 @@ class Progress:
     history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
 
     def kept(self, rule: str) -> dict[str, Any]:
-        """The "last" epoch, or the "best" by validation AP, where the loss breaks ties and stands in for no AP."""
+        """The "last" epoch, or the "best" by validation AP; the loss breaks ties and stands in for no AP."""
         if rule == "last":
             return self.history[-1]
         return max(self.history, key=lambda row: (row["val_ap"] or 0.0, -row["val_loss"]))

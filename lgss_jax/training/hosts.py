@@ -19,7 +19,7 @@ Item = TypeVar("Item")
 def join_hosts(
     coordinator: str | None = None, processes: int | None = None, process_id: int | None = None
 ) -> None:
-    """Joins a multi-host run; call it before anything else uses JAX. Slurm and Cloud TPU need no arguments."""
+    """Joins a multi-host run; call it before anything uses JAX. Slurm and Cloud TPU need no arguments."""
     jax.config.update("jax_enable_preemption_service", False)  # The training loop handles SIGTERM itself.
     try:
         jax.distributed.initialize(coordinator, processes, process_id)

@@ -31,7 +31,7 @@ Weights = Mapping[tuple[str, ...], np.ndarray]
 def fit(
     config: ConfigDict, workdir: Path, model: SceneModel, dataset: Dataset, start: Weights
 ) -> tuple[Progress, Any]:
-    """Runs the remaining steps, and returns the variables of the kept epoch. `start` replaces initial weights."""
+    """Runs the remaining steps, and returns the kept epoch's variables. `start` replaces first weights."""
     with contextlib.ExitStack() as stack:
         terminated = stack.enter_context(deferred_sigterm())
         checkpoints = stack.enter_context(contextlib.closing(Checkpoints(workdir / "checkpoints")))

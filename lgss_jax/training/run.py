@@ -119,7 +119,7 @@ def _initial_variables(
     shared = {path: given[path] for path in wanted if path in given}
     if not shared:
         raise InputError(
-            f"{config.init}: shares no weights with this config's model, which differs from {dict(source.spec)}"
+            f"{config.init}: shares no weights with this config's model; it is {dict(source.spec)}"
         )
     for path, array in shared.items():
         if array.shape != wanted[path].shape:

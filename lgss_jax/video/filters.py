@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 import av
+import av.filter
 
 Chain = list[tuple[str, str]]
 

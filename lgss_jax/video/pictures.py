@@ -28,7 +28,7 @@ def display_size(frame: av.VideoFrame, stream: Any) -> tuple[float, float]:
 def read_pictures(
     path: Path, wanted: Sequence[int], stamps: Float[np.ndarray, " frame"], bars: Bars = (0, 0)
 ) -> Generator[tuple[int, Image.Image], None, None]:
-    """The `wanted` frames, which ascend, with their numbers. `stamps` are from an earlier pass over the video."""
+    """The `wanted` frames, which ascend, with their numbers. `stamps` are from an earlier pass."""
     with Video(path) as video:
 
         def plan(frame: av.VideoFrame) -> Chain:

@@ -32,7 +32,7 @@ def open_container(path: Path) -> Any:
         raise InputError(f"{path}: the file is empty")
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
     try:
-        return av.open(f"file:{path.resolve()}", container_options=options, metadata_errors="replace")
+        return av.open(path.resolve(), container_options=options)
     except PermissionError:
         raise InputError(f"{path}: permission denied") from None
     except av.FFmpegError as error:

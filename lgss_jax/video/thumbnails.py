@@ -87,7 +87,7 @@ def with_context(chunks: Iterable[np.ndarray], margin: int) -> Iterator[np.ndarr
 def bar_shares(brightest: UInt8[np.ndarray, "size size"]) -> tuple[float, float]:
     """How much of the height, and of the width, each black bar takes, given each pixel's brightest value."""
 
-    def share(lit: np.ndarray) -> float:
+    def share(lit: Any) -> float:
         dark = min(int(lit.argmax()), int(lit[::-1].argmax()), _WIDEST_BAR)
         return (dark + 1 if dark else 0) / SIZE  # One more, since the bar's edge is blurred.
 

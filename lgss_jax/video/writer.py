@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -18,12 +19,12 @@ def write_video(
     *,
     sound: Float[np.ndarray, " sample"] | None = None,
     sample_rate: int = 16_000,
-    **options: str,
+    **options: Any,
 ) -> None:
     """Writes RGB frames as H.264, with x264's `options`."""
     frames = iter(frames)
     first = next(frames)
-    with atomic_path(path) as scratch, av.open(f"file:{scratch}", "w") as container:
+    with atomic_path(path) as scratch, av.open(scratch, "w") as container:
         stream = container.add_stream("libx264", fps, options={"preset": "veryfast", "crf": "20", **options})
         stream.height, stream.width = first.shape[:2]
         if sound is not None:

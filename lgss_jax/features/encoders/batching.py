@@ -33,7 +33,7 @@ class Batched:
 def normalised(
     pixels: UInt8[Array, "*pixel 3"], mean: Sequence[float], spread: Sequence[float]
 ) -> Float[Array, "*pixel 3"]:
-    return (pixels / np.float32(255) - np.float32(mean)) / np.float32(spread)
+    return (pixels / np.float32(255) - np.array(mean, np.float32)) / np.array(spread, np.float32)
 
 
 def centre_crop(

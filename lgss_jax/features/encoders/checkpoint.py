@@ -43,7 +43,7 @@ class Checkpoint:
     def __init__(self, name: str, *kinds: str) -> None:
         self.name = name
         self.config = self.read_json("config.json")
-        self.kind = self.config.get("model_type")
+        self.kind = str(self.config.get("model_type"))
         if self.kind not in kinds:
             raise InputError(f"{name}: is a {self.kind} model, where {' or '.join(kinds)} is needed")
 
@@ -65,8 +65,8 @@ class Checkpoint:
                     f"{self.name}: no room for the download; free some or set HF_HOME"
                 ) from error
             raise InputError(
-                f"{self.name}: could not download {filename} ({type(error).__name__}). Check the name and the "
-                "connection and run the command again, or name a folder that holds the model. "
+                f"{self.name}: could not download {filename} ({type(error).__name__}). Check the name and "
+                "the connection and run the command again, or name a folder that holds the model. "
                 "`--modalities colour` needs no download"
             ) from error
 

@@ -95,7 +95,7 @@ class Detr:
             "queries": "query_position_embeddings.weight",
             "norm": "decoder.layernorm",
         }
-        params = checkpoint.parts("model.", names) | {
+        params: dict[str, Any] = checkpoint.parts("model.", names) | {
             "backbone": _backbone_params(checkpoint),
             "encoder": checkpoint.layers("model.encoder.layers", ENCODER_LAYER),
             "decoder": checkpoint.layers("model.decoder.layers", DECODER_LAYER),

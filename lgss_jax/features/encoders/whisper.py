@@ -40,8 +40,9 @@ class Whisper:
         decoder["layers"] = checkpoint.layers("model.decoder.layers", DECODER_LAYER)
         self._params = jax.device_put({"encoder": encoder, "decoder": decoder})
         names = ("endoftext", "startoftranscript", "translate", "transcribe", "notimestamps")
+        vocabulary = self._tokenizer.get_vocab()
         self._end, self._start, self._translate, self._task, plain = (
-            self._tokenizer.token_to_id(f"<|{n}|>") for n in names
+            vocabulary[f"<|{name}|>"] for name in names
         )
         self._first_time = plain + 1
         self._suppressed = np.isin(np.arange(config["vocab_size"]), config.get("suppress_tokens") or [])
@@ -75,9 +76,9 @@ class Whisper:
             x = self._stack.layer(
                 layer,
                 x,
-                memory=lambda _, heard=heard: heard,
+                memory=lambda _, heard=heard: heard,  # type: ignore[misc]
                 attention=functools.partial(cached_attention, number),
-            )  # type: ignore[misc]
+            )
         return params["words"] @ layer_norm(params["norm"], x, self._stack.epsilon)[0, 0]
 
     def _choose(self, logits: Array, tokens: Array, at: Array) -> Array:
@@ -119,7 +120,7 @@ class Whisper:
             token = self._choose(logits, tokens, at)
             return at + 1, tokens.at[at + 1].set(token), caches, total + jax.nn.log_softmax(logits)[token]
 
-        start = (0, jnp.full(_MOST_TOKENS, self._end).at[0].set(self._start), empty, 0.0)
+        start = (0, jnp.full(_MOST_TOKENS, self._end).at[0].set(self._start), empty, jnp.zeros(()))
         count, tokens, _, total = jax.lax.while_loop(
             lambda s: (s[0] < _MOST_TOKENS - 1) & (s[1][s[0]] != self._end), step, start
         )
