@@ -25,7 +25,7 @@ from lgss_jax.video.writer import write_video
 
 DECODE_ONLY = """import av, sys
 with av.open(sys.argv[1]) as file:
-    file.streams.video[0].thread_type = "AUTO"
+    file.streams.video[0].cctx.thread_type = "AUTO"
     for _ in file.decode(video=0): pass"""
 
 

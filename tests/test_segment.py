@@ -122,7 +122,7 @@ def test_exports_read_back_and_a_hostile_name_stays_text(movie, tmp_path):
 
 @pytest.mark.parametrize("options", ["-c copy", "-c copy -output_ts_offset 50"])
 def test_clips_hold_exactly_their_frames_and_their_sound(movie, tmp_path, options):
-    clicks = "aevalsrc='if(lt(mod(t,0.5),0.01),sin(6000*t),0)':s=44100:d=30"
+    clicks = "aevalsrc='if(lt(mod(t,0.5),0.01),sin(6000*t),0)':s=44100:d=45"
     ffmpeg(
         "-i",
         movie[0],

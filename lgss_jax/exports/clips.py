@@ -70,11 +70,11 @@ def _encode(
     head = next(frames)
     rate = Fraction((len(times) - 1) / (times[-1] - times[0])).limit_denominator(1001)
     picture = file.add_stream("libx264", rate, options=dict(options))
-    picture.width, picture.height = head.width, head.height
-    picture.time_base = picture.codec_context.time_base = _TICK
-    picture.thread_type = "AUTO"
+    picture.cctx.width, picture.cctx.height = head.width, head.height
+    picture.time_base = picture.cctx.time_base = _TICK
+    picture.cctx.thread_type = "AUTO"
     for key in ("colorspace", "color_primaries", "color_trc"):
-        setattr(picture.codec_context, key, getattr(head, key))
+        setattr(picture.cctx, key, getattr(head, key))
     track = file.add_stream("aac", _SAMPLE_RATE, layout="stereo", bit_rate=192_000) if sound.exists else None
     ticks, written = np.round((times - times[0]) / float(_TICK)).astype(int).tolist(), 0
     lengths = dict(zip(ticks, np.diff(ticks).tolist(), strict=False))

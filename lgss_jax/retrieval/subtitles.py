@@ -50,7 +50,7 @@ def embedded_subtitles(video: Path, origin: float) -> list[Cue]:
     """The text tracks; picture subtitles hold no words to read."""
     cues = []
     with open_container(video) as container:
-        streams = [stream for stream in container.streams.subtitles if stream.codec_context]
+        streams = [stream for stream in container.streams.subtitles if stream.cctx]
         for packet in container.demux(streams) if streams else ():
             if not packet.size or packet.pts is None:
                 continue

@@ -95,9 +95,10 @@ def _unexplained_by_motion(luma: np.ndarray, across: np.ndarray, down: np.ndarra
 def _best_shift(detail: np.ndarray) -> Iterator[Signal]:
     """The correlation at the best shift of the whole picture, which stays high in a fast pan."""
     tapered = detail * _TAPER
-    spectra, energy = np.fft.rfft2(tapered), np.sqrt((tapered**2).sum(axis=(1, 2)) + 1e-4)
-    correlation = np.fft.irfft2(spectra[1:] * spectra[:-1].conj()).reshape(len(detail) - 1, -1)
-    yield np.log(1.01 - correlation.max(axis=1) / (energy[1:] * energy[:-1]))
+    spectra = np.fft.rfft2(tapered, norm="ortho")  # With the default norm, NumPy works in float64.
+    correlation = np.fft.irfft2(spectra[1:] * spectra[:-1].conj(), norm="ortho")
+    energy = np.sqrt(np.einsum("fyx,fyx->f", tapered, tapered) + 1e-4)
+    yield np.log(1.01 - _SIZE * correlation.max(axis=(1, 2)) / (energy[1:] * energy[:-1]))
 
 
 def _regional(luma: Rows) -> Iterator[Signal]:

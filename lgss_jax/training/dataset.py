@@ -19,6 +19,7 @@ from lgss_jax.splits import FilmRef, split_films
 from lgss_jax.training import hosts, views
 
 Splits = dict[str, list[FilmRef]]
+_KEPT_IN_MEMORY = 2**26  # With so little, reading it for each validation would cost more than the epoch.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,6 +92,7 @@ def open_dataset(
                 "labels": labels.tolist(),
                 "checksum": [content, checksum(labels)],
                 "by": dict(film.encoders),
+                "bytes": sum(rows.nbytes for rows in film.features.values()),
             }
 
     facts = dict(zip((film.name for film in films), hosts.share_out(survey, films), strict=True))
@@ -100,6 +102,11 @@ def open_dataset(
     for split in ("train", "val"):
         if all(set(facts[film.name]["labels"]) <= {UNKNOWN} for film in splits[split]):
             raise InputError(f"{data.path}: the {split} split has no labelled cut")
+    if sum(fact["bytes"] for fact in facts.values()) < _KEPT_IN_MEMORY:
+        splits = {
+            split: [film._replace(load=functools.cache(film.load)) for film in members]
+            for split, members in splits.items()
+        }
     examples = [
         _example(config, film, np.array(facts[film.name]["labels"], np.int8), (number, view), prepare)
         for number, film in enumerate(splits["train"])

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -27,6 +28,14 @@ def join_hosts(
         raise InputError(f"cannot join the other hosts: {error}") from error
     if not is_leader():
         log.setLevel(logging.WARNING)
+    # Gloo announces its connections on standard output, which is for results.
+    output = os.dup(1)
+    try:
+        os.dup2(2, 1)
+        multihost_utils.sync_global_devices("joined")
+    finally:
+        os.dup2(output, 1)
+        os.close(output)
 
 
 def sharding(*axes: str | None) -> NamedSharding:

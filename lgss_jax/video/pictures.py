@@ -89,7 +89,7 @@ def _skipping(video: Video, stamps: np.ndarray) -> Iterator[av.VideoFrame]:
         # A wanted frame that shows before this keyframe but is stored after it needs the held packets.
         if packet.is_keyframe and held and np.searchsorted(stamps, stamp) <= fed:
             yield from stream.decode(None)
-            stream.codec_context.flush_buffers()
+            stream.cctx.flush_buffers()
             held = []
         held.append(packet)
         if stamp in wanted:

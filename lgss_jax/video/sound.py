@@ -21,7 +21,7 @@ class Sound(contextlib.AbstractContextManager["Sound"]):
         self.rate, self._layout, self._origin = rate, layout, origin
         self._container = open_container(path)
         self._stream = self._container.streams.best("audio") if self._container.streams.audio else None
-        self.exists = self._stream is not None and self._stream.codec_context is not None
+        self.exists = self._stream is not None and self._stream.cctx is not None
         self._channels = av.AudioLayout(layout).nb_channels
         self._pieces = self._decode() if self.exists else iter(())
         self._piece = next(self._pieces, None)

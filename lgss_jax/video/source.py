@@ -50,8 +50,8 @@ class Video(contextlib.AbstractContextManager["Video"]):
         except InputError:
             self.container.close()
             raise
-        self.stream.thread_type = "AUTO"
-        self.stream.codec_context.options = {
+        self.stream.cctx.thread_type = "AUTO"
+        self.stream.cctx.options = {
             "max_pixels": str(MAX_PIXELS),
             **({"skip_loop_filter": "all"} if fast else {}),
         }
@@ -73,10 +73,10 @@ class Video(contextlib.AbstractContextManager["Video"]):
             raise InputError(f"{self.path}: {cause}")
         best = self.container.streams.best("video")
         stream = best if best in streams else streams[0]
-        if stream.codec_context is None:
+        if stream.cctx is None:
             raise InputError(f"{self.path}: FFmpeg has no decoder for its video")
-        if stream.width * stream.height > MAX_PIXELS:
-            raise InputError(f"{self.path}: {stream.width}x{stream.height} is over the limit of 8192x8192")
+        if (width := stream.cctx.width) * (height := stream.cctx.height) > MAX_PIXELS:
+            raise InputError(f"{self.path}: {width}x{height} is over the limit of 8192x8192")
         return stream
 
     @property
@@ -97,6 +97,9 @@ class Video(contextlib.AbstractContextManager["Video"]):
             except av.FFmpegError:
                 self.damaged_packets += 1
                 continue
+            finally:
+                if packet is None:
+                    self.stream.cctx.flush_buffers()
             for frame in frames:
                 self.damaged_packets += frame.is_corrupt
                 self._stamps.append(math.nan if frame.pts is None else frame.pts * tick)
@@ -108,18 +111,24 @@ class Video(contextlib.AbstractContextManager["Video"]):
             raise InputError(f"{self.path}: no frame could be decoded; the file is damaged or truncated")
 
     def _packets(self) -> Iterator[Any]:
-        latest = {}
+        """The video's packets, with None wherever the decoder is to be drained."""
+        latest, previous = {}, -math.inf
         try:
             for packet in self.container.demux():
                 if packet.size:
                     if packet.stream is self.stream:
+                        # Where recordings were joined, a change of size would lose the frames held back.
+                        if packet.dts is not None:
+                            if packet.is_keyframe and packet.dts <= previous:
+                                yield None
+                            previous = packet.dts
                         yield packet
                     if packet.dts is not None or packet.pts is not None:
                         latest[packet.stream] = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
         except av.FFmpegError:
             self.damaged_packets += 1
         self._refuse_truncation(max((float(end * s.time_base) for s, end in latest.items()), default=0.0))
-        yield None  # Drains the decoder.
+        yield None
 
     def _refuse_truncation(self, found: float) -> None:
         kind = self.container.format.name.split(",")[0]

@@ -26,7 +26,7 @@ def write_video(
     first = next(frames)
     with atomic_path(path) as scratch, av.open(scratch, "w") as container:
         stream = container.add_stream("libx264", fps, options={"preset": "veryfast", "crf": "20", **options})
-        stream.height, stream.width = first.shape[:2]
+        stream.cctx.height, stream.cctx.width = first.shape[:2]
         if sound is not None:
             track = container.add_stream("aac", sample_rate, layout="mono")
             samples = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "fltp", "mono")
