@@ -1,109 +1,186 @@
-"""Training, inference and grouping at the paper's size, beside plain PyTorch and the matrix-product rate.
+"""The paper's model on this machine's default device: parity with the CPU, then speed beside plain PyTorch.
 
-python -m benchmarks.network [--audio]
+python -m benchmarks.network [--audio] [--compile]
+
+On a GPU it compares both at TF32 and at bfloat16, and adds torch.compile.
 """
 
 import argparse
 import tempfile
 import time
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+import lgss_jax
 from benchmarks.measure import in_new_process, median_seconds, print_markdown
 
 Widths = dict[str, int | tuple[int, ...]]
 VISUAL: Widths = {"place": 2048, "cast": 512, "action": 512}
 FLOP_PER_BOUNDARY = 166e6
+PRECISIONS = ("float32", "tf32", "bfloat16")
 
 
-def matrix_rate() -> dict[str, float]:
+def matrix_rate() -> dict[str, Any]:
     """The best float32 GFLOP/s that JAX or PyTorch reaches on large square matrices."""
     import jax
     import torch
 
-    size = 2048 if jax.default_backend() == "cpu" else 8192
-    ours, theirs = jax.random.normal(jax.random.key(0), (size, size)), torch.randn(size, size)
+    backend, size = jax.default_backend(), 2048 if jax.default_backend() == "cpu" else 8192
+    ours, theirs = jax.random.normal(jax.random.key(0), (size, size)), torch.randn(2048, 2048)
     product = jax.jit(lambda x: x @ x)
-    seconds = min(
-        median_seconds(lambda: product(ours).block_until_ready(), 15), median_seconds(lambda: theirs @ theirs)
+    rates = (
+        size**3 / median_seconds(lambda: product(ours).block_until_ready(), 15),
+        2048**3 / median_seconds(lambda: theirs @ theirs),
     )
-    return {"gflops": 2 * size**3 / seconds / 1e9}
+    return {"gflops": 2 * max(rates) / 1e9, "backend": backend, "device": jax.devices()[0].device_kind}
 
 
-def lgss_jax_figures(widths: Widths, films: int, shots: int, batch_size: int) -> dict[str, float]:
-    """Training is timed over the second epoch of the real pipeline; padding is not counted as work."""
-    import jax
-
-    import lgss_jax
+def training_clock(config: Any, data: Any, folder: Path) -> Generator[tuple[Any, ...], None, None]:
+    """After each dispatch of the real input pipeline: epochs done, the time, the losses and the model."""
     from lgss_jax.models.registry import build_module
-    from lgss_jax.training import dataset, hosts, step, stepper, store
+    from lgss_jax.training import hosts, step, stepper, store
+
+    module = build_module(config.model.to_dict())
+    start = hosts.replicate(step.initial_state(module, tuple(data.schema.shapes.items()), 0))
+    with store.open_store(data, config.runtime.input, folder / "stream") as fetch:
+        steps = stepper.Stepper(config, module, data, fetch)
+        for state, done, losses in steps.run(start, 0):
+            model = lgss_jax.SceneModel({}, module, state.variables, data.schema)
+            yield done / steps.steps_per_epoch, time.perf_counter(), losses, model
+
+
+def _trained(widths: Widths, films: int, shots: int, settings: dict[str, Any]) -> tuple[list[Any], Any]:
+    """Every tick of `training_clock` on synthetic films, and one more film."""
+    from lgss_jax.training.dataset import open_dataset
 
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(films + 1):
             split = "train" if seed else "val"
             lgss_jax.synthetic_film(seed, shots, widths).save(Path(folder, split, f"{seed}.npz"))
-        config = lgss_jax.load_config("paper", {"data.path": folder, "epochs": 2, "batch_size": batch_size})
-        data, module = dataset.open_dataset(config), build_module(config.model.to_dict())
-        state = hosts.replicate(step.initial_state(module, tuple(data.schema.shapes.items()), 0))
-        with store.open_store(data, "auto", Path(folder, "stream")) as fetch:
-            steps, clock = stepper.Stepper(config, module, data, fetch), {}
-            for state, done, _ in steps.run(state, 0):  # noqa: B007, B020
-                clock[done] = time.perf_counter()
-        training = films * (shots - 1) / (clock[steps.total_steps] - clock[steps.steps_per_epoch])
-        film = data.splits["val"][0].load()
-    model = lgss_jax.SceneModel({}, module, jax.device_put(state.variables), data.schema)
+        config = lgss_jax.load_config("paper", {"data.path": folder, **settings})
+        data = open_dataset(config)
+        return list(training_clock(config, data, Path(folder))), data.splits["val"][0].load()
+
+
+def outputs(platform: str | None, widths: Widths) -> dict[str, Any]:
+    """Three training steps, then a film through the network and the grouping, in full float32."""
+    import jax
+
+    jax.config.update("jax_platforms", platform)
+    jax.config.update("jax_default_matmul_precision", "highest")
+    ticks, film = _trained(widths, 1, 40, {"epochs": 1, "batch_size": 2, "optimizer.learning_rate": 1e-5})
+    [result] = ticks[-1][3].predict([film])
+    losses = np.concatenate([tick[2] for tick in ticks])
+    return {"losses": losses, "scores": result.local.scores, "grouped scores": result.final.scores}
+
+
+def lgss_jax_figures(widths: Widths, precision: str, sizes: tuple[int, int, int, int]) -> dict[str, float]:
+    """Training is timed from the end of the first epoch; padding is not counted as work."""
+    import jax
+
+    films, shots, batch_size, epochs = sizes
+    if jax.default_backend() != "cpu":
+        jax.config.update("jax_default_matmul_precision", "highest" if precision == "float32" else "high")
+    dtype = precision.replace("tf32", "float32")
+    ticks, film = _trained(
+        widths, films, shots, {"epochs": epochs, "batch_size": batch_size, "model.dtype": dtype}
+    )
+    clock, model = {done: seconds for done, seconds, *_ in ticks}, ticks[-1][3]
     scored = list(model.log_odds([film]))
     network = median_seconds(lambda: list(model.log_odds([film])))
-    grouping = median_seconds(lambda: model.decide(scored))
     return {
-        "training": training,
+        "training": (epochs - 1) * films * (shots - 1) / (clock[epochs] - clock[1]),
         "inference": (shots - 1) / network,
-        "grouping / network": grouping / network,
+        "grouping / network": median_seconds(lambda: model.decide(scored)) / network,
     }
 
 
-def torch_figures(widths: Widths, batch_size: int) -> dict[str, float]:
-    """The batches are ready in memory, and windows do not overlap at inference: both favour PyTorch."""
+def torch_figures(widths: Widths, precision: str, batch_size: int, compiled: bool) -> dict[str, float]:
+    """The batches are ready on the device, and windows do not overlap at inference: both favour PyTorch."""
     import torch
 
     from benchmarks.torch_lgss import TorchLGSS
 
-    model = TorchLGSS(widths)
-    optimizer = torch.optim.Adam(model.parameters(), 0.01, weight_decay=5e-4)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    torch.set_default_device(device)
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision != "float32"
+    model = torch.compile(TorchLGSS(widths)) if compiled else TorchLGSS(widths)
+    optimizer = torch.optim.Adam(model.parameters(), 0.01, weight_decay=5e-4, fused=device == "cuda")
     shapes = {name: width if isinstance(width, tuple) else (width,) for name, width in widths.items()}
     features = {name: torch.rand(batch_size, 13, *shape) for name, shape in shapes.items()}
     labels, weights = (torch.rand(batch_size * 10) < 0.1).long(), torch.tensor([0.5, 5.0])
+    calls = 1 if device == "cpu" else 10
 
-    def step() -> None:
-        optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(model(features).flatten(0, 1), labels, weights).backward()
-        optimizer.step()
+    def rate(train: bool) -> float:
+        def run() -> None:
+            for _ in range(calls):
+                with torch.autocast(device, torch.bfloat16, precision == "bfloat16"):
+                    logits = model(features).flatten(0, 1)
+                if train:
+                    optimizer.zero_grad()
+                    torch.nn.functional.cross_entropy(logits.float(), labels, weights).backward()
+                    optimizer.step()
+            logits.sum().item()  # Waits for the device.
 
-    training = median_seconds(step, 2)
-    model.eval()
-    with torch.inference_mode():
-        inference = median_seconds(lambda: model(features), 2)
-    return {"training": len(labels) / training, "inference": len(labels) / inference}
+        model.train(train)
+        with torch.set_grad_enabled(train):
+            try:
+                return calls * len(labels) / median_seconds(run, 2)
+            except torch.OutOfMemoryError:
+                return 0.0
+
+    return {"training": rate(True), "inference": rate(False)}
+
+
+def compare(widths: Widths, precision: str, on_cpu: bool, options: argparse.Namespace) -> dict[str, float]:
+    sizes = (1, 390, 48, 2) if options.audio else (10, 1500, 128, 2)
+    if not on_cpu:
+        sizes = (4, 1500, 128, 3) if options.audio else (40, 1500, 128, 6)
+    ours = in_new_process(lgss_jax_figures, widths, precision, sizes)
+    batches = options.torch_batches or ([1, 4] if on_cpu else [32, 128])
+    eager = {size: in_new_process(torch_figures, widths, precision, size, False) for size in batches}
+    theirs = {f"PyTorch, batch {size}": figures for size, figures in eager.items()}
+    peers = {"PyTorch eager": list(theirs.values())}
+    if options.compile or not on_cpu:
+        size = max(batches, key=lambda size: eager[size]["training"])
+        theirs[f"torch.compile, batch {size}"] = in_new_process(torch_figures, widths, precision, size, True)
+        peers["the fastest PyTorch"] = list(theirs.values())
+    ratios = {
+        f"ratio to {name}": {
+            key: ours[key] / max(row[key] for row in rows) for key in ("training", "inference")
+        }
+        for name, rows in peers.items()
+    }
+    table = {"lgss-jax": ours, **theirs, **ratios}
+    print_markdown([{f"boundaries/s, {precision}": name, **row} for name, row in table.items()])
+    return ours
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--audio", action="store_true", help="add spectrograms, on less data")
-    parser.add_argument(
-        "--torch-batches", type=int, nargs="+", default=[1, 4, 16], help="the best is reported"
-    )
+    parser.add_argument("--compile", action="store_true", help="add torch.compile on a CPU too")
+    parser.add_argument("--parity", action="store_true", help="on a CPU too, where it only tries the code")
+    parser.add_argument("--precision", nargs="+", choices=PRECISIONS)
+    parser.add_argument("--torch-batches", type=int, nargs="+", help="the best is reported")
     options = parser.parse_args()
     widths: Widths = {**VISUAL, "audio": (257, 90)} if options.audio else VISUAL
-    rate = in_new_process(matrix_rate)["gflops"]
-    ours = in_new_process(lgss_jax_figures, widths, *((1, 390, 48) if options.audio else (10, 1500, 128)))
-    theirs = {size: in_new_process(torch_figures, widths, size) for size in options.torch_batches}
-    rows: list[dict[str, Any]] = [{"boundaries/s": "lgss-jax", **ours}]
-    rows += [{"boundaries/s": f"PyTorch, batch {size}", **figures} for size, figures in theirs.items()]
-    ratios = {key: ours[key] / max(row[key] for row in theirs.values()) for key in ("training", "inference")}
-    print_markdown([*rows, {"boundaries/s": "ratio to PyTorch's best", **ratios}])
-    print(f"Matrix products: {rate:.0f} GFLOP/s")
-    if not options.audio:
-        print(f"Training runs at {ours['training'] * FLOP_PER_BOUNDARY / rate / 1e9:.0%} of that")
+    machine = in_new_process(matrix_rate)
+    on_cpu = machine["backend"] == "cpu"
+    print(f"Matrix products on {machine['device']}: {machine['gflops']:.0f} GFLOP/s\n")
+    if options.parity or not on_cpu:
+        here, cpu = (in_new_process(outputs, platform, widths) for platform in (None, "cpu"))
+        gaps = {key: float(np.abs(here[key] - cpu[key]).max()) for key in here if key != "peak_gb"}
+        print_markdown([{"largest gap to the CPU": machine["device"], **gaps}])
+    for precision in options.precision or (["float32"] if on_cpu else ["tf32", "bfloat16"]):
+        ours = compare(widths, precision, on_cpu, options)
+        if not options.audio:
+            share = ours["training"] * FLOP_PER_BOUNDARY / machine["gflops"] / 1e9
+            print(f"Training runs at {share:.0%} of the matrix-product rate\n")
 
 
 if __name__ == "__main__":

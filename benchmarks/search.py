@@ -8,7 +8,6 @@ Each query in search_data/ lists moments of the shots that show it; the first se
 
 import argparse
 import json
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import lgss_jax
-from benchmarks.measure import in_new_process, median_seconds, print_markdown, run_command
+from benchmarks.measure import in_new_process, lgss, median_seconds, print_markdown, run_command
 from lgss_jax.features.modalities import Weights, embedding
 from lgss_jax.retrieval import evaluation
 from lgss_jax.retrieval.library import Library
@@ -151,7 +150,7 @@ def speed(folder: Path) -> None:
     fill_index(folder, VIDEOS)
     exact, ours = in_new_process(exact_scan), in_new_process(our_queries, folder)
     recall = np.mean([np.isin(a, b).mean() for a, b in zip(exact["best"], ours["best"], strict=True)])
-    cold = run_command([sys.executable, "-m", "lgss_jax", "search", "a red w50", "--index", folder])
+    cold = run_command(lgss("search", "a red w50", "--index", folder))
     row = {
         "exact scan, ms": 1000 * exact["seconds"],
         "all stages, ms": 1000 * ours["seconds"],

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 import lgss_jax
-from benchmarks.measure import print_markdown, run_command
+from benchmarks.measure import lgss, print_markdown, run_command
 from lgss_jax.shots.examples import Take, read_takes, replay
 from lgss_jax.shots.transitions import Transition, score_transitions, transitions_between
 from lgss_jax.synthetic.distractions import distract
@@ -88,7 +88,7 @@ def speed(videos: dict[str, Path], scenedetect: str) -> None:
     rows = []
     for name, video in videos.items():
         commands: dict[str, list[Any]] = {
-            "lgss shots": [sys.executable, "-m", "lgss_jax", "shots", video],
+            "lgss shots": lgss("shots", video),
             "decoding": [sys.executable, "-c", DECODE_ONLY, video],
             "PySceneDetect": [scenedetect, "-q", "-i", video, "detect-adaptive"],
         }
