@@ -61,6 +61,8 @@ class MovieScenes(FilmBuilder):
 
     def _labels(self, pairs: np.ndarray, shots: int, origin: str) -> np.ndarray:
         """From (shot, label) rows. The last shot may have a label, which means nothing, or lack one."""
+        if not len(pairs) and shots > 1:
+            raise InputError(f"{origin}: holds no labels")
         if (beyond := pairs[(pairs[:, 0] >= shots) | (pairs[:, 0] < 0), 0]).size:
             raise InputError(f"{origin}: labels shot {beyond[0]}, beyond the last of {shots} shots")
         if (odd := pairs[np.abs(pairs[:, 1]) > 1]).size:

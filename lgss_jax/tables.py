@@ -14,6 +14,7 @@ from lgss_jax.errors import InputError
 
 MAX_BYTES = 2**26
 _WHOLE_NUMBER = re.compile(r"[+-]?\d{1,15}(\.0{1,2})?")
+_LOST_NUMBER = re.compile(r"#N/A|#[A-Z/0]+[!?]|(?i:nan|-?inf|-?infinity)\b")  # As spreadsheets leave them.
 
 
 def read_text(path: Path) -> str:
@@ -46,16 +47,19 @@ def read_rows(path: Path) -> tuple[list[str], list[Row]]:
     """
     headings: list[str] = []
     rows: list[Row] = []
+    above = Row(0, [])
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         cells = [cell.strip().strip("\"'").strip() for cell in re.split(r"[\t,;|]", line)]
         cells = [cell for cell in cells if cell]
-        if not cells or cells[0].startswith("#"):
+        if not cells or (cells[0].startswith("#") and not _LOST_NUMBER.match(cells[0])):
             continue
         words = " ".join(cells).replace('"', " ").split()
-        if rows or not re.search(r"[^\W\d]{2}", " ".join(words[:2])):
+        if rows or _LOST_NUMBER.match(cells[0]) or not re.search(r"[^\W\d]{2}", " ".join(words[:2])):
             rows.append(Row(number, words))
         else:
-            headings = cells if len(cells) > 1 else words
+            above, headings = Row(number, cells), cells if len(cells) > 1 else words
+    if rows and 1 < len(above.cells) == len(rows[0].cells) and _WHOLE_NUMBER.fullmatch(above.cells[-1]):
+        raise InputError(f"{path}, line {above.line}: is it a title or data? Mend '{above.cells[0][:40]}'")
     return headings, rows
 
 

@@ -244,7 +244,7 @@ def test_shot_lists(tmp_path, text):
     assert read_shot_list(tmp_path / "shots.txt").tolist() == [[0, 9], [10, 19]]
 
 
-@pytest.mark.parametrize("text", ["0 9\n10 1,200", "0 9\n10 x", "0 9\n10 19.5"])
+@pytest.mark.parametrize("text", ["0 9\n10 1,200", "0 9\n10 x", "0 9\n10 19.5", "a b\nNaN 9\n10 19", "\nabout 0,9\n10,19"])
 def test_bad_shot_lists(tmp_path, text):
     (tmp_path / "shots.txt").write_text(text)
     with pytest.raises(InputError, match=r"shots\.txt, line 2"):

@@ -34,6 +34,7 @@ def main(*command: str) -> None:
     """Runs the command line, after the words in `command`."""
     log.handlers, log.propagate = [_StderrHandler()], False
     log.setLevel(logging.INFO)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     logging.getLogger("absl").setLevel(logging.ERROR)
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")

@@ -29,7 +29,7 @@ def read_topics(path: Path) -> dict[str, dict[str, Any]]:
         try:
             if line.strip():
                 topic = json.loads(line)
-                [name] = str(topic.pop("id")).split()
+                [name] = str(topic.pop("id")).removesuffix(".0").split()
                 if name in topics or not all(isinstance(value, kinds[key]) for key, value in topic.items()):
                     raise ValueError(name)
                 topics[name] = topic
