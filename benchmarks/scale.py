@@ -20,7 +20,7 @@ import numpy as np
 import lgss_jax
 from benchmarks.measure import in_new_process, lgss, median_seconds, print_markdown, run_command
 from benchmarks.network import VISUAL, training_clock
-from lgss_jax.splits import FilmRef
+from lgss_jax.references import FilmRef
 
 SHOTS = 1595  # MovieNet's mean.
 _TIMED_DISPATCHES = 5

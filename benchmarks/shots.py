@@ -17,7 +17,7 @@ import numpy as np
 
 import lgss_jax
 from benchmarks.measure import lgss, print_markdown, run_command
-from lgss_jax.shots.examples import Take, read_takes, replay
+from lgss_jax.shot_training.examples import Take, read_takes, replay
 from lgss_jax.shots.transitions import Transition, score_transitions, transitions_between
 from lgss_jax.synthetic.distractions import distract
 from lgss_jax.synthetic.editing import edit

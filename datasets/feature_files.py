@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from lgss_jax.prepared import FilmBuilder
-from lgss_jax.splits import FilmRef, find_films
+from lgss_jax.references import FilmRef
+from lgss_jax.splits import find_films
 
 
 class FeatureFiles(FilmBuilder):

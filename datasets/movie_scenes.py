@@ -13,8 +13,8 @@ from lgss_jax.errors import InputError
 from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.pickles import load_pickle
 from lgss_jax.prepared import FilmBuilder
+from lgss_jax.references import SPLITS, FilmRef
 from lgss_jax.shots.lists import read_shot_list
-from lgss_jax.splits import SPLITS, FilmRef
 from lgss_jax.tables import read_columns, read_text
 
 _FPS = 24.0

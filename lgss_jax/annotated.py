@@ -12,8 +12,8 @@ from lgss_jax.errors import InputError
 from lgss_jax.film import Film
 from lgss_jax.inputs import VIDEO_SUFFIXES
 from lgss_jax.prepared import FilmBuilder
+from lgss_jax.references import UNSPLIT, FilmRef
 from lgss_jax.shots.lists import read_frame_ranges
-from lgss_jax.splits import UNSPLIT, FilmRef
 
 
 def _plain(name: str) -> str:

@@ -20,8 +20,8 @@ from tensorflow_datasets.core.utils import gcs_utils
 from lgss_jax.errors import InputError
 from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.progress import progress_bar
+from lgss_jax.references import FilmRef, refuse_repeats
 from lgss_jax.schema import Schema
-from lgss_jax.splits import FilmRef, refuse_repeats
 
 # Otherwise TFDS asks Google's bucket about every dataset that it opens.
 gcs_utils._is_gcs_disabled = True

@@ -2,27 +2,15 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from lgss_jax.errors import InputError
 from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.metrics import required_labels
-
-SPLITS = ("train", "val", "test")
-UNSPLIT = "films"
-
-
-class FilmRef(NamedTuple):
-    """A film that is read only when needed, since a dataset may not fit in memory."""
-
-    name: str
-    origin: str
-    load: Callable[[], Film]
-    group: str = ""  # Folds get equal shares of each group.
+from lgss_jax.references import SPLITS, UNSPLIT, FilmRef, refuse_repeats
 
 
 def feature_files(folder: Path) -> list[Path]:
@@ -65,13 +53,6 @@ def find_films(path: str | Path) -> dict[str, list[FilmRef]]:
         )
     refuse_repeats(found)
     return found
-
-
-def refuse_repeats(found: Mapping[str, Sequence[FilmRef]]) -> None:
-    seen: dict[str, FilmRef] = {}
-    for film in (film for films in found.values() for film in films):
-        if seen.setdefault(film.name, film) is not film:
-            raise InputError(f"{film.origin}: film '{film.name}' is also at {seen[film.name].origin}")
 
 
 def deal_folds(films: Sequence[FilmRef], folds: int, seed: int) -> list[list[FilmRef]]:

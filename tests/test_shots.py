@@ -10,7 +10,8 @@ from conftest import ffmpeg, lgss
 from scipy.stats import wasserstein_distance
 
 from lgss_jax import InputError, detect_shots, read_shot_list, score_shots
-from lgss_jax.shots import cuhk, examples, network, training
+from lgss_jax.shot_training import examples, recipe
+from lgss_jax.shots import cuhk, network
 from lgss_jax.shots.signals import frame_signals
 from lgss_jax.shots.transitions import Transition, score_transitions
 from lgss_jax.synthetic import editing
@@ -225,7 +226,7 @@ def test_scorer():
 
 def test_the_recipe_learns():
     signals, labels = examples.make_example(0, [])
-    weights = training.fit([(signals, labels)], steps=120)
+    weights = recipe.fit([(signals, labels)], steps=120)
     found = network.detect_in_signals([signals.astype(np.float32)], weights)
     assert score_transitions((examples.labelled_transitions(labels), found))["total"]["f1"] > 0.8
 
@@ -244,7 +245,9 @@ def test_shot_lists(tmp_path, text):
     assert read_shot_list(tmp_path / "shots.txt").tolist() == [[0, 9], [10, 19]]
 
 
-@pytest.mark.parametrize("text", ["0 9\n10 1,200", "0 9\n10 x", "0 9\n10 19.5", "a b\nNaN 9\n10 19", "\nabout 0,9\n10,19"])
+@pytest.mark.parametrize(
+    "text", ["0 9\n10 1,200", "0 9\n10 x", "0 9\n10 19.5", "a b\nNaN 9\n10 19", "\nabout 0,9\n10,19"]
+)
 def test_bad_shot_lists(tmp_path, text):
     (tmp_path / "shots.txt").write_text(text)
     with pytest.raises(InputError, match=r"shots\.txt, line 2"):

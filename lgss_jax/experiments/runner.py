@@ -20,8 +20,9 @@ from lgss_jax.files import checksum, write_json
 from lgss_jax.film import Film
 from lgss_jax.metrics import score
 from lgss_jax.progress import log
+from lgss_jax.references import UNSPLIT, refuse_repeats
 from lgss_jax.scene_model import Decision, SceneModel
-from lgss_jax.splits import UNSPLIT, find_films, refuse_repeats
+from lgss_jax.splits import find_films
 from lgss_jax.training.dataset import configured_splits
 from lgss_jax.training.run import train
 from lgss_jax.training.settings import grouping_of

@@ -1,1 +1,1 @@
-"""Shot boundary detection. Only its training imports JAX."""
+"""Shot boundary detection, without JAX."""

@@ -13,7 +13,8 @@ from lgss_jax.errors import InputError
 from lgss_jax.files import write_json
 from lgss_jax.metrics import METRICS, defined_mean
 from lgss_jax.progress import log
-from lgss_jax.splits import UNSPLIT, find_films
+from lgss_jax.references import UNSPLIT
+from lgss_jax.splits import find_films
 from lgss_jax.training import hosts
 from lgss_jax.training.evaluation import evaluate, score_stages
 from lgss_jax.training.run import train

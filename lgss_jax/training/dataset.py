@@ -14,8 +14,9 @@ from lgss_jax.errors import InputError
 from lgss_jax.files import checksum
 from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.metrics import required_labels
+from lgss_jax.references import FilmRef
 from lgss_jax.schema import Schema
-from lgss_jax.splits import FilmRef, split_films
+from lgss_jax.splits import split_films
 from lgss_jax.training import hosts, views
 
 Splits = dict[str, list[FilmRef]]

@@ -18,8 +18,8 @@ from lgss_jax.metrics import (
     middle_best,
     required_labels,
 )
+from lgss_jax.references import FilmRef
 from lgss_jax.scene_model import Decision, SceneModel
-from lgss_jax.splits import FilmRef
 from lgss_jax.training import hosts
 
 Labelled = list[tuple[Int[np.ndarray, " cut"], Float[np.ndarray, " cut"]]]

@@ -1,6 +1,6 @@
 """The recipe for the shipped shot detector.
 
-python -m lgss_jax.shots.training OUTPUT.npz [--footage VIDEO FEATURE_FILE]
+python -m lgss_jax.shot_training.recipe OUTPUT.npz [--footage VIDEO FEATURE_FILE]
 """
 
 import argparse
@@ -17,7 +17,8 @@ from threadpoolctl import threadpool_limits
 from lgss_jax.files import atomic_path
 from lgss_jax.film import Film
 from lgss_jax.progress import progress_bar
-from lgss_jax.shots import examples, network
+from lgss_jax.shot_training import examples
+from lgss_jax.shots import network
 from lgss_jax.shots.transitions import score_transitions
 
 Example = tuple[np.ndarray, np.ndarray]

@@ -1,0 +1,1 @@
+"""How the shipped shot detector is made."""
