@@ -1,11 +1,14 @@
 """Several devices and processes, streaming, and runs that are cut short."""
 
+import functools
 import json
 import os
 import signal
 import socket
 import subprocess
+import sys
 import time
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -17,7 +20,8 @@ from lgss_jax import InputError, SceneModel
 from lgss_jax.grouping.films import Grouping, _group_batch, _padded
 from lgss_jax.metrics import METRICS
 from lgss_jax.models import LGSS
-from lgss_jax.training import step
+from lgss_jax.training import hosts, step
+from lgss_jax.training.store import BATCH_AXES
 from lgss_jax.training.workdir import claim
 
 # Batch norm and noise. Its sums are smooth, so Adam does not magnify rounding.
@@ -100,21 +104,26 @@ def test_runs_trained_together_match_those_trained_alone(films, tmp_path):
         )
 
 
+def traced_step(dtype="float32"):
+    module = LGSS(window=2, channels=4, lstm_units=4, dtype=dtype)
+    shapes, rows = {"place": (8,), "audio": (257, 90)}, (2, 1, 4, 5)
+    state = jax.eval_shape(lambda: step.initial_state.__wrapped__(module, tuple(shapes.items()), 0))
+    like = functools.partial(jax.ShapeDtypeStruct, sharding=hosts.sharding(*BATCH_AXES))
+    features = {name: like(rows + shape, "float32") for name, shape in shapes.items()}
+    batches = step.Batch(features, dict.fromkeys(shapes, like(rows, bool)), like((2, 1, 4, 2), "int32"))
+    recipe = step.Recipe(0, 0.0, 0.0, np.ones(2))
+    return step.train_steps.trace(module, state, batches, recipe, np.ones(2), 0, 2)
+
+
+def test_each_device_works_on_its_own_rows():
+    code = "import test_scale; print(test_scale.traced_step().lower().compile().as_text())"
+    program = subprocess.check_output([sys.executable, "-c", code], env=devices(4), cwd=Path(__file__).parent)
+    assert b"all-reduce" in program and b"all-gather" not in program and b"all-to-all" not in program
+
+
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_step_and_the_grouping_lower_for_accelerators(platform):
-    module, shapes = (
-        LGSS(window=2, channels=4, lstm_units=4, dtype="bfloat16"),
-        {"place": (8,), "audio": (257, 90)},
-    )
-    state = jax.eval_shape(lambda: step.initial_state.__wrapped__(module, tuple(shapes.items()), 0))
-    rows = (2, 2, 3, 5)
-    features = {name: jax.ShapeDtypeStruct(rows + shape, "float32") for name, shape in shapes.items()}
-    batches = step.Batch(
-        features, dict.fromkeys(shapes, np.ones(rows, bool)), np.zeros((2, 2, 3, 2), np.int32)
-    )
-    traced = step.train_steps.trace(
-        module, state, batches, step.Recipe(0, 0.0, 0.0, np.ones(2)), np.ones(2), 0, 2
-    )
+    traced = traced_step("bfloat16")
     assert "stablehlo.convolution" in traced.lower(lowering_platforms=(platform,)).as_text()
     film = _padded(np.ones((9, 4), "f"), np.zeros(8), np.arange(10.0), np.arange(3), 256, Grouping())
     traced = _group_batch.trace(jax.tree.map(lambda x: x[None], film), 1.0, 5, 0.5)

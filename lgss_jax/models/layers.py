@@ -19,13 +19,12 @@ def fan_in_uniform(fan_in: int) -> nn.initializers.Initializer:
 def linear(inputs: Float[Array, "*batch width"], units: int, name: str) -> Float[Array, "*batch units"]:
     """A dense layer of the calling module."""
     init = fan_in_uniform(inputs.shape[-1])
-    flat = nn.Dense(units, kernel_init=init, bias_init=init, name=name)(inputs.reshape(-1, inputs.shape[-1]))
-    return flat.reshape(*inputs.shape[:-1], units)
+    return nn.Dense(units, kernel_init=init, bias_init=init, name=name)(inputs)
 
 
 def matmul(
-    rows: Float[Array, "row width"], kernel: Float[Array, "width unit"], dtype: str
-) -> Float[Array, "row unit"]:
+    rows: Float[Array, "*row width"], kernel: Float[Array, "width unit"], dtype: str
+) -> Float[Array, "*row unit"]:
     """A product in `dtype`, between float32 inputs and outputs."""
     return (rows.astype(dtype) @ kernel.astype(dtype)).astype(jnp.float32)
 

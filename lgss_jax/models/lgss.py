@@ -29,7 +29,9 @@ class Branch(nn.Module):
         self, shots: Float[Array, "shot batch ..."], present: Bool[Array, "shot batch"], *, train: bool
     ) -> Float[Array, "cut batch 2"]:
         if shots.shape[2:] == SPECTROGRAM_SHAPE:
-            shots = AudioCNN(self.dtype, name="cnn")(shots, present, train=train)
+            # The CNN merges these two axes, which stays sharded only if the batch comes first.
+            cnn = AudioCNN(self.dtype, name="cnn")
+            shots = cnn(shots.swapaxes(0, 1), present.T, train=train).swapaxes(0, 1)
         cuts = self.clip(shots.reshape(*present.shape, -1))
         hidden = cuts if self.segment is None else self.segment(cuts)
         logits = linear(nn.relu(linear(hidden, self.head_units, "hidden")), 2, "logits")

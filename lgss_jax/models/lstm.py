@@ -35,8 +35,8 @@ def _sigmoid(x: Array) -> Array:
 
 
 def _recur(
-    drive: list[Float[Array, "row 4*unit"]], recurrent: Float[Array, "unit 4*unit"], dtype: str
-) -> list[Float[Array, "row unit"]]:
+    drive: list[Float[Array, "*row 4*unit"]], recurrent: Float[Array, "unit 4*unit"], dtype: str
+) -> list[Float[Array, "*row unit"]]:
     """The LSTM's outputs. Windows are short, and unrolled steps copy less than a scan's."""
     outputs: list[Array] = []
     memory = jnp.zeros(())
@@ -67,9 +67,7 @@ class WindowedBiLSTM(nn.Module):
             recurrent = self.param(f"{direction}_recurrent", init, (self.units, gates))
             bias = self.param(f"{direction}_bias", init, (gates,))
             # Projected once per cut, however many windows share it.
-            drive = (matmul(cuts.reshape(-1, width), kernel, self.dtype) + bias).reshape(count, batch, gates)
-            if count > self.window:
-                drive = drive[positions]
-            steps = list(jnp.unstack(drive.reshape(self.window, -1, gates)))
+            drive = matmul(cuts, kernel, self.dtype) + bias
+            steps = list(jnp.unstack(drive[positions] if count > self.window else drive))
             outputs.append(jnp.stack(_recur(steps[::order], recurrent, self.dtype)[::order]))
         return jnp.concatenate(outputs, axis=-1).reshape(*positions.shape, batch, -1)
