@@ -139,5 +139,5 @@ class Detr:
             boxes = boxes[np.argsort(-boxes[:, 2:].prod(axis=1))[:_MOST_PEOPLE]]
             corners = np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2]).clip(0, 1)
             corners = (corners * (picture.size * 2)).round().astype(int)
-            crops.append([picture.crop(tuple(box)) for box in corners if (box[2:] - box[:2]).min() >= 8])
+            crops.append([picture.crop(box.tolist()) for box in corners if (box[2:] - box[:2]).min() >= 8])
         return crops
