@@ -1,7 +1,7 @@
 """Describes each cut by how alike the shots around it are, in terms that do not depend on the encoder."""
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lgss_jax.film import SPECTROGRAM_SHAPE, Film
@@ -59,6 +59,15 @@ def _steady_axes(rows: Float[np.ndarray, "shot width"]) -> Float[np.ndarray, "sh
     return _unit(rows @ axes / np.sqrt(jumps.clip(0) + 2 * jumps.mean() + 1e-12))
 
 
+def _count_above(
+    cosines: Float[np.ndarray, "row rival"], levels: Float[np.ndarray, "row level"]
+) -> Int[np.ndarray, "row level"]:
+    row = np.arange(len(cosines))[:, None]
+    # Cosines span less than 4, so the sorted rows laid end to end take one search.
+    position = np.searchsorted((np.sort(cosines, axis=1) + 4.0 * row).ravel(), levels + 4.0 * row, "right")
+    return (row + 1) * cosines.shape[1] - position
+
+
 def _cosines_and_ranks(
     rows: Float[np.ndarray, "shot width"], seen: Bool[np.ndarray, " shot"]
 ) -> tuple[Band, Band]:
@@ -73,9 +82,7 @@ def _cosines_and_ranks(
         rivals = slice(start, first + _BLOCK + _RIVALS)
         cosines = rows[block] @ rows[rivals].T
         beside[block] = np.take_along_axis(cosines, inside[block] - start, axis=1)
-        ranks[block] = -np.log(
-            3 + np.count_nonzero(cosines[:, None, seen[rivals]] > beside[block, :, None] + 1e-6, axis=2)
-        )
+        ranks[block] = -np.log(3 + _count_above(cosines[:, seen[rivals]], beside[block] + 1e-6))
     mutual = ranks + ranks[inside, _MIDDLE - offsets]
     return _standardised(np.where(known, beside, np.nan)), _standardised(np.where(known, mutual, np.nan))
 
@@ -191,4 +198,6 @@ def describe_cuts(film: Film) -> Film:
         # Each stands in where the other is missing, so one model serves any set of modalities.
         bands += [np.where(np.isnan(content), colour, content), np.where(np.isnan(colour), content, colour)]
     table = np.column_stack([*map(_statistics, bands), _pacing(film)])
+    # Against the film's usual cut, so that one threshold serves every genre and encoder.
+    table -= table[: max(len(table) - 1, 1)].mean(axis=0)
     return film.without_features().replace(features={"cuts": table.astype(np.float32)})

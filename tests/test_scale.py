@@ -134,6 +134,10 @@ def saved_steps(workdir):
     return sorted(int(path.name) for path in workdir.glob("checkpoints/*") if path.name.isdigit())
 
 
+def is_saving(workdir):
+    return any(not path.name.isdigit() for path in workdir.glob("checkpoints/*"))
+
+
 def test_killed_runs_end_as_an_unbroken_one(tmp_path):
     """LGSS_TEST_KILLS=20 makes this the full trial."""
     kills, random = int(os.environ.get("LGSS_TEST_KILLS", 3)), np.random.default_rng(0)
@@ -152,12 +156,15 @@ def test_killed_runs_end_as_an_unbroken_one(tmp_path):
         with subprocess.Popen(command(*words), stderr=subprocess.PIPE, text=True) as process:
             while saved_steps(broken) == before and process.poll() is None:
                 time.sleep(0.002)
-            time.sleep(random.uniform(0, 0.08))
+            while attempt % 2 == 0 and not is_saving(broken) and process.poll() is None:
+                time.sleep(0.001)
+            time.sleep(random.uniform(0, 0.08 if attempt % 2 else 0.005))
             process.send_signal(signal.SIGKILL if attempt < kills else signal.SIGTERM)
             log = process.communicate()[1]
         assert process.returncode == (-signal.SIGKILL if attempt < kills else 143), log
-        during_a_save += any(not path.name.isdigit() for path in broken.glob("checkpoints/*"))
+        during_a_save += is_saving(broken)
     print(f"{during_a_save} of {kills} kills fell during a save")
+    assert during_a_save
     assert f"Stopping at step {saved_steps(broken)[-1]}" in log
 
     weights = max(
