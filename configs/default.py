@@ -24,5 +24,5 @@ def get_config() -> ConfigDict:
     config.optimizer.update(
         learning_rate=2e-3, schedule="cosine", l2=1e-3, weight_decay=0.1, class_weights=(1.0, 2.0)
     )
-    config.grouping.update(super_shot_share=1.0, iterations=1, cohesion=(0.25, 0.5))
+    config.grouping.update(super_shot_share=1.0, iterations=1, cohesion=(0.1, 0.25), length_penalty=0.002)
     return config

@@ -75,6 +75,15 @@ def test_a_film_of_one_scene_stays_whole(shots):
     assert (result.scores < 0.1).all()
 
 
+def test_a_length_penalty_splits_only_long_scenes():
+    odds = np.where(np.isin(np.arange(39), [3, 23]), -0.5, -9.0)
+    odds[7] = 9.0
+    for penalty, cuts in ((0.0, [7]), (0.002, [7, 23])):
+        settings = Grouping(super_shot_share=1.0, cohesion=0.0, length_penalty=penalty)
+        [grouped] = group_films([np.ones((40, 2), np.float32)], [odds], settings)
+        assert np.flatnonzero(grouped.prediction).tolist() == cuts
+
+
 def test_the_papers_objective_keeps_to_its_range_of_scenes():
     films = [synthetic_film(0, shots) for shots in (1, 2, 5, 240)]
     odds = [np.random.default_rng(0).normal(size=len(film) - 1) for film in films]

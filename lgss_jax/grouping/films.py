@@ -33,6 +33,7 @@ class Grouping:
       super_shot_share: Super shots per shot; the paper has 600 for about 1,500.
       iterations: DP passes. The shots' weights take one gradient step of `step_size` between passes.
       cohesion: The weight of eq. 6.
+      length_penalty: What a scene costs, times the square of its number of super shots.
       scenes: An exact number of scenes.
       min_seconds: No scene is shorter, unless the film is.
     """
@@ -42,6 +43,7 @@ class Grouping:
     iterations: int = 5
     step_size: float = 0.5
     cohesion: float = 1.0
+    length_penalty: float = 0.0
     scenes: int | None = None
     min_seconds: float = 0.0
 
@@ -158,5 +160,6 @@ def _padded(
         np.int32(length),
         counts,
         shortest,
+        np.float32(settings.length_penalty),
     )
     return SuperShots(*fields)

@@ -16,6 +16,7 @@ class SuperShots(NamedTuple):
     """A padded film. `owner` is each shot's super shot; `cuts`, `length` and `counts` are `Problem`'s.
 
     `shortest` is, for a scene that ends with each super shot, how many more it must hold at least.
+    A scene costs `length_penalty` times the square of its number of super shots.
     """
 
     vectors: Float[Array, "shot width"]
@@ -24,6 +25,7 @@ class SuperShots(NamedTuple):
     length: Int[Array, ""]
     counts: Bool[Array, " count"] | None
     shortest: Int[Array, " unit"]
+    length_penalty: Float[Array, ""] | float = 0.0
 
 
 def pooled_problem(film: SuperShots, log_weights: Float[Array, " shot"], cohesion: float | Array) -> Problem:
@@ -31,9 +33,9 @@ def pooled_problem(film: SuperShots, log_weights: Float[Array, " shot"], cohesio
     # As a product of batched scalars and rows, its gradient is a dot, 70 times faster here than a sum.
     weighted = jax.lax.dot_general(jnp.exp(log_weights), film.vectors, (((), ()), ((0,), (0,))), "highest")
     pooled = jax.ops.segment_sum(weighted, film.owner, len(film.cuts), indices_are_sorted=True)
-    spans = jnp.where(
-        jnp.arange(BAND) < film.shortest[:, None], IMPOSSIBLE, cohesion * span_scores(pooled, BAND)
-    )
+    lengths = jnp.arange(1, BAND + 1)
+    spans = cohesion * span_scores(pooled, BAND) - film.length_penalty * lengths**2
+    spans = jnp.where(lengths <= film.shortest[:, None], IMPOSSIBLE, spans)
     return Problem(spans, film.cuts, film.length, film.counts)
 
 

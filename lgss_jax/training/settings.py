@@ -18,6 +18,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "bags": _AT_LEAST_ONE,
     "data.views": _AT_LEAST_ONE,
     "grouping.cohesion": (lambda value: len(value) > 0 and min(value) >= 0, "one or more weights"),
+    "grouping.length_penalty": _NOT_NEGATIVE,
     "batch_size": _AT_LEAST_ONE,
     "micro_batch_size": _NOT_NEGATIVE,
     "optimizer.learning_rate": (lambda value: value > 0, "above 0"),
