@@ -1,6 +1,5 @@
 """How this package's functions are compiled."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,5 +12,7 @@ _OPTIONS = {
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
 
-tuned_jit: Callable[..., Any] = functools.partial(jax.jit, compiler_options=_OPTIONS)
-"""`jax.jit` for outermost functions; JAX allows no compiler options on nested ones."""
+
+def tuned_jit(function: Callable[..., Any], **options: Any) -> Any:
+    """`jax.jit` for outermost functions; JAX allows no compiler options on nested ones."""
+    return jax.jit(function, compiler_options=_OPTIONS | options.pop("compiler_options", {}), **options)

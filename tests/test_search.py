@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 
+import bm25s
 import numpy as np
 import pytest
 from conftest import ffmpeg, lgss, weight_flags
@@ -158,10 +159,19 @@ def test_malformed_subtitles(tmp_path, text):
         read_subtitles(tmp_path / "a.srt")
 
 
+def test_bm25_matches_a_reference():
+    random = np.random.default_rng(0)
+    scenes = [[f"w{n}" for n in random.zipf(1.5, random.integers(1, 20))] for _ in range(50)]
+    reference = bm25s.BM25()
+    reference.index(scenes, show_progress=False)
+    ours = TextIndex(occurrences(map(" ".join, scenes)), 50).bm25(occurrences(["w2 w5"])[:, 1])
+    np.testing.assert_allclose(ours, reference.get_scores(["w2", "w5"]), atol=1e-5)
+    assert not TextIndex(occurrences([""]), 1).scores("anything").any()
+
+
 def test_feedback_brings_in_related_scenes():
-    scores = TextIndex(["rocket launch countdown", "the countdown goes on", "a quiet garden", "tea"]).scores(
-        "rockets"
-    )
+    texts = ["rocket launch countdown", "the countdown goes on", "a quiet garden", "tea"]
+    scores = TextIndex(occurrences(texts), 4).scores("rockets")
     assert scores[0] == 1 and 0 < scores[1] < 1 and not scores[2:].any()
 
 

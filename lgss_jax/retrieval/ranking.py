@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from threadpoolctl import ThreadpoolController
 
 from lgss_jax.errors import InputError
 from lgss_jax.retrieval.library import Library
@@ -66,9 +67,11 @@ def _standard(scores: np.ndarray) -> np.ndarray:
 
 def _top(scores: Float[np.ndarray, " shot"], count: int) -> Int[np.ndarray, " kept"]:
     """The best `count` in order. A thinned sample gives a floor, so that few scores are sorted."""
-    thinned = scores[:: max(1, len(scores) // (64 * count))]
+    thinned = scores[:: max(1, len(scores) // (128 * count))]
     floor = np.partition(thinned, -count)[-count] if len(thinned) > count else -np.inf
     above = np.flatnonzero(scores >= floor)
+    if len(above) > count:
+        above = above[scores[above] >= np.partition(scores[above], -count)[-count]]
     best = above[np.argsort(-scores[above], kind="stable")[:count]]
     return best[np.isfinite(scores[best])]
 
@@ -84,10 +87,10 @@ def first_stage(library: Library, query: EncodedQuery, ranking: Ranking) -> Floa
         ):
             parts += [(weight, unit(rows - library.centre).mean(axis=0))] if len(rows) else []
         # Each part counts by how far it sets shots apart from the library's usual.
-        usual = library.embeddings(library.sample[::8])
-        direction = sum(weight * part / ((usual @ part).std() + 1e-6) for weight, part in parts)
+        direction = sum(weight * part / ((library.usual @ part).std() + 1e-6) for weight, part in parts)
         scores = library.similarities(np.asarray(direction))
-        scores = (scores - scores[library.sample].mean()) / (scores[library.sample].std() + np.float32(1e-6))
+        scores -= scores[library.sample].mean()
+        scores /= scores[library.sample].std() + 1e-6
     if "text" in ranking.stages and query.words:
         by_scene = library.text_index.scores(query.words)
         if "siglip" in ranking.stages:
@@ -97,6 +100,7 @@ def first_stage(library: Library, query: EncodedQuery, ranking: Ranking) -> Floa
     return scores if query.allowed is None else np.where(query.allowed, scores, -np.inf)
 
 
+@ThreadpoolController().wrap(limits=1, user_api="blas")  # Idle threads spin, and the scan needs the cores.
 def rank(
     library: Library, query: EncodedQuery, ranking: Ranking, at_least: int = 0
 ) -> tuple[Int[np.ndarray, " hit"], Float[np.ndarray, " hit"]]:

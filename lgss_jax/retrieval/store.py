@@ -12,6 +12,7 @@ from jaxtyping import Float, Int
 
 from lgss_jax.database import transaction
 from lgss_jax.errors import InputError
+from lgss_jax.retrieval.text import occurrences
 
 FORMAT_VERSION = 1
 MAX_SHOTS = 5_000_000
@@ -86,6 +87,7 @@ class Store:
         vectors = {
             "embedding": np.round(unit / shots["scale"][:, None]).astype("i1"),
             "descriptor": entry.descriptors.astype("<f2"),
+            "words": occurrences(entry.texts),
         }
         with self._writing() as database:
             database.execute("DELETE FROM videos WHERE content = ? OR path = ?", (entry.content, entry.path))

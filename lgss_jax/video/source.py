@@ -3,6 +3,7 @@
 import array
 import contextlib
 import math
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
@@ -51,6 +52,8 @@ class Video(contextlib.AbstractContextManager["Video"]):
             self.container.close()
             raise
         self.stream.cctx.thread_type = "AUTO"
+        if self.stream.cctx.height <= 720:  # More frames in flight keep the cores busy while we use one.
+            self.stream.cctx.thread_count = min((os.cpu_count() or 1) + 8, 16)
         self.stream.cctx.options = {
             "max_pixels": str(MAX_PIXELS),
             **({"skip_loop_filter": "all"} if fast else {}),
