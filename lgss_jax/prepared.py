@@ -8,17 +8,20 @@ import importlib
 import inspect
 import io
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
+from array_record.python.array_record_module import ArrayRecordWriter
 from tensorflow_datasets.core import dataset_builder
 from tensorflow_datasets.core.utils import gcs_utils
+from tensorflow_datasets.proto import tf_example_pb2
 
 from lgss_jax.errors import InputError
 from lgss_jax.film import UNKNOWN, Film
+from lgss_jax.metrics import required_labels
 from lgss_jax.progress import progress_bar
 from lgss_jax.references import FilmRef, refuse_repeats
 from lgss_jax.schema import Schema
@@ -29,7 +32,7 @@ gcs_utils._is_gcs_disabled = True
 MAX_EXAMPLE_BYTES = 2**31 - 2**26  # A protocol buffer holds 2 GB.
 
 
-class FilmBuilder(dataset_builder.ShardBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
+class FilmBuilder(dataset_builder.FileReaderBuilder, skip_registration=True):  # type: ignore[call-arg]
     """A dataset with one example, and one shard, per film, built from a folder that the user supplies.
 
     The folder is `source`, or else TFDS's `manual_dir`. A subclass may count whatever it masks or
@@ -68,27 +71,33 @@ class FilmBuilder(dataset_builder.ShardBasedBuilder, skip_registration=True):  #
         if not self._splits:
             raise InputError(f"{source}: no films found. {self.MANUAL_DOWNLOAD_INSTRUCTIONS}")
         refuse_repeats(self._splits)
-        self._first = next(iter(self._splits.values()))[0]
-        self._pending = [self._first.load()]
-        self._schema = Schema.of(self._pending[0])
+        self._first: tuple[Schema, str] | None = None
         self._totals: Any = collections.Counter()
-        self.info._features = _features(self._schema)
-        with progress_bar("Preparing", sum(map(len, self._splits.values()))) as self._advance:
-            super()._download_and_prepare(dl_manager, download_config)
+        with progress_bar("Preparing", sum(map(len, self._splits.values()))) as advance:
+            infos = [self._write_split(split, refs, advance) for split, refs in self._splits.items()]
+        self.info.set_splits(tfds.core.SplitDict(infos))
         self.info.metadata.update(
             films={split: [[ref.name, ref.group] for ref in refs] for split, refs in self._splits.items()},
             statistics={**self._totals, "hours": round(self._totals["hours"], 2), **self.notes},
         )
 
-    def _shard_iterators_per_split(self, dl_manager: Any) -> dict[str, list[Any]]:
-        return {
-            split: [functools.partial(self._shard, ref) for ref in refs]
-            for split, refs in self._splits.items()
-        }
+    def _write_split(self, split: str, refs: list[FilmRef], advance: Callable[[], None]) -> Any:
+        # TFDS's own writer holds six copies of an example, and a film with spectrograms is 400 MB.
+        template, size = self._get_filename_template(split_name=split), 0
+        for index, ref in enumerate(refs):
+            path = template.sharded_filepath(shard_index=index, num_shards=len(refs))
+            _write_record(str(path), _example(self._admit(ref)).SerializeToString())
+            size += path.stat().length
+            advance()
+        return tfds.core.SplitInfo(split, [1] * len(refs), size, filename_template=template)
 
-    def _shard(self, ref: FilmRef) -> Iterator[tuple[str, dict[str, Any]]]:
-        film = self._pending.pop() if self._pending else ref.load()
-        self._schema.match(film, self._first.origin)
+    def _admit(self, ref: FilmRef) -> Film:
+        """Loads, checks and counts a film. The first one fixes the dataset's features."""
+        film = ref.load()
+        if self._first is None:
+            self._first = Schema.of(film), ref.origin
+            self.info._features = _features(self._first[0])
+        self._first[0].match(film, self._first[1])
         if sum(4 * rows.size for rows in film.features.values()) > MAX_EXAMPLE_BYTES:
             raise film.error("its features are over the 2 GB that a TFDS example holds; use it as a file")
         labels = np.full(len(film) - 1, UNKNOWN, np.int8) if film.boundary is None else film.boundary
@@ -100,20 +109,33 @@ class FilmBuilder(dataset_builder.ShardBasedBuilder, skip_registration=True):  #
             masked_labels=int((labels == UNKNOWN).sum()),
             **{f"masked_{name}_shots": int((~mask).sum()) for name, mask in film.present.items()},
         )
-        self._advance()
-        yield (
-            film.name,
-            {
-                "name": film.name,
-                "shots": film.shots,
-                "boundary": np.append(labels, np.int8(UNKNOWN)),
-                "fps": np.array([film.fps or 0.0]),
-                "seconds": film.seconds,
-                "features": {name: np.asarray(rows, np.float32) for name, rows in film.features.items()},
-                "present": {name: film.mask(name) for name in film.features},
-                "encoders": {name: film.encoders.get(name, "") for name in film.features},
-            },
-        )
+        return film.replace(boundary=labels)
+
+
+def _write_record(path: str, record: bytes) -> None:
+    try:
+        with contextlib.closing(ArrayRecordWriter(path, "group_size:1,uncompressed")) as writer:
+            writer.write(record)
+    except RuntimeError as error:
+        raise InputError(f"{path}: cannot be written ({error})") from error
+
+
+def _example(film: Film) -> Any:
+    """The film as `_features` describes it."""
+    fields: dict[str, Any] = {
+        "shots": film.shots,
+        "boundary": np.append(required_labels(film), np.int8(UNKNOWN)),
+        "fps": np.array([film.fps or 0.0]),
+        "seconds": film.seconds,
+        **{f"features/{name}": np.asarray(rows, np.float32) for name, rows in film.features.items()},
+        **{f"present/{name}": film.mask(name) for name in film.features},
+    }
+    texts = {"name": film.name, **{f"encoders/{name}": film.encoders.get(name, "") for name in film.features}}
+    example = tf_example_pb2.Example()
+    for key, value in (fields | texts).items():
+        data = value.encode(errors="replace") if isinstance(value, str) else value.tobytes()
+        example.features.feature[key].bytes_list.value.append(data)
+    return example
 
 
 def _features(schema: Schema) -> tfds.features.FeaturesDict:
