@@ -11,6 +11,7 @@ import json
 import os
 import shutil
 import socket
+import sys
 import tempfile
 import threading
 import time
@@ -184,6 +185,7 @@ def main() -> None:
                 row = rows.setdefault(name, {"command": f"`{name}`", "function": f"`{case.function}`"})
                 for kind, figures in (("command", command), ("function", call)):
                     row[f"{kind}, {scale}x"] = f"{figures['seconds']:.2f} s, {figures['peak_gb']:.2f} GB"
+                print(row, file=sys.stderr)
     print_markdown(list(rows.values()))
 
 

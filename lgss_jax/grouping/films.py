@@ -85,7 +85,9 @@ def group_films(
                 _padded(vectors[i], log_odds[i], times[i], candidates[i], size, settings) for i in members
             ]
             stacked = jax.tree.map(_stack, *padded, *padded[-1:] * (batch - len(members)))
-            outputs = _group_batch(stacked, settings.cohesion, settings.iterations, settings.step_size)
+            outputs = _group_batch(
+                stacked, settings.cohesion, settings.iterations - 1 or None, settings.step_size
+            )
             for i, chosen, probability in zip(members, *jax.device_get(outputs), strict=False):
                 results[i].prediction[candidates[i]] = chosen[: len(candidates[i])]
                 results[i].scores[candidates[i]] = probability[: len(candidates[i])]

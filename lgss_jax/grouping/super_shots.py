@@ -52,8 +52,11 @@ def refine(
 
 
 def group(
-    film: SuperShots, cohesion: float | Array, iterations: int | Array, step_size: float | Array
+    film: SuperShots, cohesion: float | Array, refinements: int | Array | None, step_size: float | Array
 ) -> tuple[Bool[Array, " unit"], Float[Array, " unit"]]:
-    """After `iterations` DP passes: whether a scene ends with each super shot, and how probably."""
-    problem = pooled_problem(film, refine(film, cohesion, iterations - 1, step_size), cohesion)
+    """Whether a scene ends with each super shot, and how probably. With None, no refinement is compiled."""
+    log_weights = jnp.zeros(len(film.vectors))
+    if refinements is not None:
+        log_weights = refine(film, cohesion, refinements, step_size)
+    problem = pooled_problem(film, log_weights, cohesion)
     return best_cuts(problem), cut_probabilities(problem)

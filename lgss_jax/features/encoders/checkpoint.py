@@ -81,7 +81,7 @@ class Checkpoint:
     def _tensors(self) -> Any:
         path = self.file(_WEIGHTS)
         try:
-            return safetensors.safe_open(path, "numpy")
+            return safetensors.safe_open(path, "numpy", backend="pread")
         except safetensors.SafetensorError as error:
             raise _damaged(path) from error
 
@@ -109,20 +109,27 @@ class Checkpoint:
             )
         return self._tensors.get_tensor(name).astype(np.float32, copy=False)
 
-    def part(self, name: str) -> Any:
-        """A tensor, or a layer's weight and bias."""
+    def _path(self, name: str) -> Any:
         if name in self:
-            return self.tensor(name)
-        bias = {"bias": self.tensor(f"{name}.bias")} if f"{name}.bias" in self else {}
-        return {"weight": self.tensor(f"{name}.weight"), **bias}
+            return name
+        return {"weight": f"{name}.weight", **({"bias": f"{name}.bias"} if f"{name}.bias" in self else {})}
 
-    def parts(self, prefix: str, names: Mapping[str, str]) -> dict[str, Any]:
-        """The parts that `names` maps to, nested where its keys have a slash."""
+    def _paths(self, prefix: str, names: Mapping[str, str]) -> dict[str, Any]:
         tree: dict[str, Any] = {}
         for ours, theirs in names.items():
             outer, _, inner = ours.rpartition("/")
-            (tree.setdefault(outer, {}) if outer else tree)[inner] = self.part(prefix + theirs)
+            (tree.setdefault(outer, {}) if outer else tree)[inner] = self._path(prefix + theirs)
         return tree
+
+    def part(self, name: str) -> Any:
+        """A tensor, or a layer's weight and bias."""
+        return self.parts("", {"part": name})["part"]
+
+    def parts(self, prefix: str, names: Mapping[str, str]) -> dict[str, Any]:
+        """The parts that `names` maps to, nested where its keys have a slash."""
+        import jax  # With cached features, this module is all that is needed.
+
+        return jax.tree.map(self.tensor, self._paths(prefix, names))
 
     def layers(self, prefix: str, names: Mapping[str, str]) -> dict[str, Any]:
         """Every numbered layer under `prefix`, stacked, as `Transformer` takes them."""
@@ -133,8 +140,9 @@ class Checkpoint:
             for name in self._names
             if name.startswith(f"{prefix}.")
         }
-        layers = [self.parts(f"{prefix}.{number}.", names) for number in sorted(numbers or {0})]
-        return jax.tree.map(lambda *arrays: jax.device_put(np.stack(arrays)), *layers)
+        layers = [self._paths(f"{prefix}.{number}.", names) for number in sorted(numbers or {0})]
+        # A kind of tensor at a time, so that the weights are never held twice.
+        return jax.tree.map(lambda *paths: jax.device_put(np.stack(list(map(self.tensor, paths)))), *layers)
 
 
 def _damaged(path: Path) -> InputError:
