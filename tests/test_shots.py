@@ -91,6 +91,14 @@ def test_one_shot(tmp_path, frames, detector):
     assert found.frame_times[-1] == pytest.approx(frames / 25)
 
 
+@pytest.mark.parametrize("frames", [3, 10, 25])
+def test_a_montage_of_stills_and_plain_cards(tmp_path, frames):
+    cards = [np.full((1, 108, 192, 3), colour) for colour in ([220, 30, 30], [30, 30, 220], [30, 200, 30])]
+    stills = [*(shot(seed, 1) for seed in range(8)), *cards, shot(9, 1)]
+    found = detect_shots(video_of(tmp_path / "a.mp4", *(still.repeat(frames, axis=0) for still in stills)))
+    assert found.spans[:, 0].tolist() == list(range(0, 12 * frames, frames))
+
+
 def test_fading_in_and_out_is_still_one_shot(tmp_path):
     level = np.interp(np.arange(200), [30, 55, 140, 165], [0, 1, 1, 0])[:, None, None, None]
     assert not detect_shots(video_of(tmp_path / "a.mp4", level * shot(0, 200))).transitions
@@ -246,7 +254,7 @@ def test_shot_lists(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["0 9\n10 1,200", "0 9\n10 x", "0 9\n10 19.5", "a b\nNaN 9\n10 19", "\nabout 0,9\n10,19"]
+    "text", ["0 9\n10 1,200", "0 9\n10 x", "0 9\n10 19.5", "first last\nNaN 9\n10 19", "\nabout 0,9\n10,19"]
 )
 def test_bad_shot_lists(tmp_path, text):
     (tmp_path / "shots.txt").write_text(text)

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float
 
-from lgss_jax.shots.signals import CONTRAST, frame_signals
+from lgss_jax.shots.evident import evident_cuts, is_blank
+from lgss_jax.shots.signals import frame_signals
 from lgss_jax.shots.transitions import Transition, runs
 from lgss_jax.video.thumbnails import Packed, with_context
 
@@ -21,7 +22,7 @@ DILATIONS = (1, 1, 2, 4, 8, 16, 32, 8, 2, 1)
 MARGIN = sum(DILATIONS)
 WEIGHTS = Path(__file__).with_name("detector.npz")
 
-_BLANK_VARIANCE = 1e-4
+_EVIDENT = 0.9  # The confidence given to a cut that the network passed over.
 # Real wipes are far rarer than generated ones, and things that cross the picture resemble them.
 _EVIDENCE = {"dissolve": (0.75, 1), "wipe": (0.95, 5), "fade": (0.6, 1)}
 
@@ -56,13 +57,21 @@ def detect(chunks: Iterable[Packed]) -> list[Transition]:
 
 
 def detect_in_signals(chunks: Iterable[np.ndarray], weights: Mapping[str, Any]) -> list[Transition]:
-    chances, blank = [], []
+    chances, blank, evident = [], [], []
     for signals in with_context(chunks, MARGIN):
         logits = forward(weights, signals)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         chances.append(odds / odds.sum(axis=1, keepdims=True))
-        blank.append(signals[MARGIN:-MARGIN, CONTRAST] < np.log(_BLANK_VARIANCE))
-    return read_transitions(np.concatenate(chances), np.concatenate(blank))
+        blank.append(is_blank(signals)[MARGIN:-MARGIN])
+        evident.append(evident_cuts(signals)[MARGIN:-MARGIN])
+    found, unclaimed = (
+        read_transitions(np.concatenate(chances), np.concatenate(blank)),
+        np.concatenate(evident),
+    )
+    for transition in found:
+        unclaimed[max(transition.first_frame - 1, 0) : transition.last_frame + 2] = False
+    found += [Transition("cut", at, at, _EVIDENT) for at in np.flatnonzero(unclaimed).tolist() if at]
+    return sorted(found, key=lambda transition: transition.first_frame)
 
 
 def read_transitions(

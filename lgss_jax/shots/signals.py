@@ -11,9 +11,11 @@ from lgss_jax.video.thumbnails import Packed, picture_planes, with_context
 MARGIN = 32
 CONTRAST = 0
 """The signal that holds the log variance of the luma."""
+SHAPES, LUMA, CHROMA, HISTOGRAMS = 2, 47, 55, 83
+"""The first of the signals that hold each of these log distances, one per lag."""
 
 _SIZE = 32
-_LAGS = (1, 2, 3, 4, 8, 16, 32, 64)
+LAGS = (1, 2, 3, 4, 8, 16, 32, 64)
 _HALF_SPANS = (1, 2, 4, 8, 16, 32)
 _QUANTILES = [0, 3, 7, 11, 15]  # Of the 16 blocks, sorted.
 _NOISE = np.float32(1e-6)  # About the variance of rounding to 8 bits.
@@ -49,9 +51,9 @@ def _block_means(pictures: np.ndarray) -> Float[np.ndarray, "frame 16"]:
 def _comparisons(rows: Rows, *, blends: bool = False, scaled: bool = False) -> Iterator[Signal]:
     """Distances across each frame at several lags and, with `blends`, how like a mix of others it is."""
     count, energy = len(rows), _dot(rows, rows)
-    products = {lag: _dot(rows[:-lag], rows[lag:]) for lag in _LAGS}
-    squared = {lag: np.maximum(energy[:-lag] + energy[lag:] - 2 * products[lag], 0) for lag in _LAGS}
-    for lag in _LAGS:
+    products = {lag: _dot(rows[:-lag], rows[lag:]) for lag in LAGS}
+    squared = {lag: np.maximum(energy[:-lag] + energy[lag:] - 2 * products[lag], 0) for lag in LAGS}
+    for lag in LAGS:
         start = -((lag + 1) // 2)
         if scaled:
             cosine = (products[lag] + _NOISE) / np.sqrt((energy[:-lag] + _NOISE) * (energy[lag:] + _NOISE))
