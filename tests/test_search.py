@@ -18,7 +18,7 @@ from lgss_jax.retrieval import descriptor, evaluation, rerank
 from lgss_jax.retrieval.ranking import _top, unit
 from lgss_jax.retrieval.store import Store
 from lgss_jax.retrieval.subtitles import read_subtitles
-from lgss_jax.retrieval.text import TextIndex
+from lgss_jax.retrieval.text import TextIndex, occurrences
 
 SUBTITLES = """1
 00:00:01,000 --> 00:00:03,000
