@@ -17,6 +17,7 @@ from benchmarks.measure import print_markdown
 from lgss_jax.annotated import snap
 from lgss_jax.film import Film
 from lgss_jax.metrics import required_labels
+from lgss_jax.training.crossval import over_seeds
 from lgss_jax.training.workdir import read_record
 
 _METRICS = ("ap", "f1", "miou")
@@ -40,8 +41,8 @@ def main() -> None:
 
     def row(label: str, films: list[Film]) -> dict[str, Any]:
         results = [lgss_jax.score(next(models[f.name].predict([f])).final for f in films) for models in seeds]
-        values = {key: [result[key] for result in results] for key in _METRICS}
-        spreads = {key: f"{np.mean(v):.3f} ± {np.std(v, ddof=1):.3f}" for key, v in values.items()}
+        summary = over_seeds(results)
+        spreads = {key: f"{summary[key]:.3f} ± {np.float64(summary['spread'][key]):.3f}" for key in _METRICS}
         return {"features": label, "films": len(films), **spreads}
 
     def load(pattern: str) -> list[Film]:

@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 from array_record.python.array_record_module import ArrayRecordWriter
+from jaxtyping import Int
 from tensorflow_datasets.core import dataset_builder
 from tensorflow_datasets.core.utils import gcs_utils
 from tensorflow_datasets.proto import tf_example_pb2
 
 from lgss_jax.errors import InputError
 from lgss_jax.film import UNKNOWN, Film
-from lgss_jax.metrics import required_labels
 from lgss_jax.progress import progress_bar
 from lgss_jax.references import FilmRef, refuse_repeats
 from lgss_jax.schema import Schema
@@ -86,12 +86,12 @@ class FilmBuilder(dataset_builder.FileReaderBuilder, skip_registration=True):  #
         template, size = self._get_filename_template(split_name=split), 0
         for index, ref in enumerate(refs):
             path = template.sharded_filepath(shard_index=index, num_shards=len(refs))
-            _write_record(str(path), _example(self._admit(ref)).SerializeToString())
+            _write_record(str(path), self._checked_example(ref).SerializeToString())
             size += path.stat().length
             advance()
         return tfds.core.SplitInfo(split, [1] * len(refs), size, filename_template=template)
 
-    def _admit(self, ref: FilmRef) -> Film:
+    def _checked_example(self, ref: FilmRef) -> Any:
         """Loads, checks and counts a film. The first one fixes the dataset's features."""
         film = ref.load()
         if self._first is None:
@@ -109,7 +109,7 @@ class FilmBuilder(dataset_builder.FileReaderBuilder, skip_registration=True):  #
             masked_labels=int((labels == UNKNOWN).sum()),
             **{f"masked_{name}_shots": int((~mask).sum()) for name, mask in film.present.items()},
         )
-        return film.replace(boundary=labels)
+        return _example(film, labels)
 
 
 def _write_record(path: str, record: bytes) -> None:
@@ -120,11 +120,11 @@ def _write_record(path: str, record: bytes) -> None:
         raise InputError(f"{path}: cannot be written ({error})") from error
 
 
-def _example(film: Film) -> Any:
+def _example(film: Film, labels: Int[np.ndarray, " cut"]) -> Any:
     """The film as `_features` describes it."""
     fields: dict[str, Any] = {
         "shots": film.shots,
-        "boundary": np.append(required_labels(film), np.int8(UNKNOWN)),
+        "boundary": np.append(labels, np.int8(UNKNOWN)),
         "fps": np.array([film.fps or 0.0]),
         "seconds": film.seconds,
         **{f"features/{name}": np.asarray(rows, np.float32) for name, rows in film.features.items()},

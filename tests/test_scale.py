@@ -106,11 +106,11 @@ def test_runs_trained_together_match_those_trained_alone(films, tmp_path):
 
 def traced_step(dtype="float32"):
     module = LGSS(window=2, channels=4, lstm_units=4, dtype=dtype)
-    shapes, rows = {"place": (8,), "audio": (257, 90)}, (2, 1, 4, 5)
+    shapes, rows = {"place": (8,), "audio": (257, 90)}, (2, 2, 4, 5)
     state = jax.eval_shape(lambda: step.initial_state.__wrapped__(module, tuple(shapes.items()), 0))
     like = functools.partial(jax.ShapeDtypeStruct, sharding=hosts.sharding(*BATCH_AXES))
     features = {name: like(rows + shape, "float32") for name, shape in shapes.items()}
-    batches = step.Batch(features, dict.fromkeys(shapes, like(rows, bool)), like((2, 1, 4, 2), "int32"))
+    batches = step.Batch(features, dict.fromkeys(shapes, like(rows, bool)), like((2, 2, 4, 2), "int32"))
     recipe = step.Recipe(0, 0.0, 0.0, np.ones(2))
     return step.train_steps.trace(module, state, batches, recipe, np.ones(2), 0, 2)
 

@@ -25,7 +25,7 @@ class SuperShots(NamedTuple):
     length: Int[Array, ""]
     counts: Bool[Array, " count"] | None
     shortest: Int[Array, " unit"]
-    length_penalty: Float[Array, ""] | float = 0.0
+    length_penalty: Float[Array, ""]
 
 
 def pooled_problem(film: SuperShots, log_weights: Float[Array, " shot"], cohesion: float | Array) -> Problem:

@@ -64,10 +64,8 @@ def detect_in_signals(chunks: Iterable[np.ndarray], weights: Mapping[str, Any]) 
         chances.append(odds / odds.sum(axis=1, keepdims=True))
         blank.append(is_blank(signals)[MARGIN:-MARGIN])
         evident.append(evident_cuts(signals)[MARGIN:-MARGIN])
-    found, unclaimed = (
-        read_transitions(np.concatenate(chances), np.concatenate(blank)),
-        np.concatenate(evident),
-    )
+    found = read_transitions(np.concatenate(chances), np.concatenate(blank))
+    unclaimed = np.concatenate(evident)
     for transition in found:
         unclaimed[max(transition.first_frame - 1, 0) : transition.last_frame + 2] = False
     found += [Transition("cut", at, at, _EVIDENT) for at in np.flatnonzero(unclaimed).tolist() if at]

@@ -118,16 +118,16 @@ class Video(contextlib.AbstractContextManager["Video"]):
         latest, previous = {}, -math.inf
         try:
             for packet in self.container.demux():
-                if packet.size:
-                    if packet.stream is self.stream:
-                        # Where recordings were joined, a change of size would lose the frames held back.
-                        if packet.dts is not None:
-                            if packet.is_keyframe and packet.dts <= previous:
-                                yield None
-                            previous = packet.dts
-                        yield packet
-                    if packet.dts is not None or packet.pts is not None:
-                        latest[packet.stream] = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
+                if not packet.size:
+                    continue
+                if packet.stream is self.stream:
+                    # Where recordings were joined, a change of size would lose the frames held back.
+                    if packet.is_keyframe and packet.dts is not None and packet.dts <= previous:
+                        yield None
+                    previous = previous if packet.dts is None else packet.dts
+                    yield packet
+                if packet.dts is not None or packet.pts is not None:
+                    latest[packet.stream] = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
         except av.FFmpegError:
             self.damaged_packets += 1
         self._refuse_truncation(max((float(end * s.time_base) for s, end in latest.items()), default=0.0))
