@@ -112,7 +112,7 @@ def write_inputs(folder: Path, source: Path, scale: int) -> dict[str, Any]:
     import torch
 
     from lgss_jax.features.extraction import Footage
-    from lgss_jax.labelling.store import Labels
+    from lgss_jax.scenes.decisions import Labels
 
     folder.mkdir()
     footage, random = Footage(looped(source, scale, folder / "video.mp4")), np.random.default_rng(0)

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from lgss_jax.datasets._labelled_media import snap
 
 import lgss_jax
 from benchmarks.measure import print_markdown
-from lgss_jax.annotated import snap
+from lgss_jax.experiments.crossval import over_seeds
 from lgss_jax.film import Film
 from lgss_jax.metrics import required_labels
-from lgss_jax.training.crossval import over_seeds
 from lgss_jax.training.workdir import read_record
 
 _METRICS = ("ap", "f1", "miou")

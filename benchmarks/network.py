@@ -40,12 +40,13 @@ def matrix_rate() -> dict[str, Any]:
 
 def training_clock(config: Any, data: Any, folder: Path) -> Generator[tuple[Any, ...], None, None]:
     """After each dispatch of the real input pipeline: epochs done, the time, the losses and the model."""
-    from lgss_jax.models.registry import build_module
-    from lgss_jax.training import hosts, step, stepper, store
+    from lgss_jax.scenes.networks import build_module
+    from lgss_jax.training import hosts, step, stepper
+    from lgss_jax.training.input import feature_store
 
     module = build_module(config.model.to_dict())
     start = hosts.replicate(step.initial_state(module, tuple(data.schema.shapes.items()), 0))
-    with store.open_store(data, config.runtime.input, folder / "stream") as fetch:
+    with feature_store.open_store(data, config.runtime.input, folder / "stream") as fetch:
         steps = stepper.Stepper(config, module, data, fetch)
         for state, done, losses in steps.run(start, 0):
             model = lgss_jax.SceneModel({}, module, state.variables, data.schema)
@@ -54,7 +55,7 @@ def training_clock(config: Any, data: Any, folder: Path) -> Generator[tuple[Any,
 
 def _trained(widths: Widths, films: int, shots: int, settings: dict[str, Any]) -> tuple[list[Any], Any]:
     """Every tick of `training_clock` on synthetic films, and one more film."""
-    from lgss_jax.training.dataset import open_dataset
+    from lgss_jax.training.input.dataset import open_dataset
 
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(films + 1):

@@ -20,7 +20,7 @@ import numpy as np
 import lgss_jax
 from benchmarks.measure import in_new_process, lgss, median_seconds, print_markdown, run_command
 from benchmarks.network import VISUAL, training_clock
-from lgss_jax.references import FilmRef
+from lgss_jax.data.film_ref import FilmRef
 
 SHOTS = 1595  # MovieNet's mean.
 _TIMED_DISPATCHES = 5
@@ -28,7 +28,7 @@ _TIMED_DISPATCHES = 5
 
 def training_rate(films: int, mode: str, folder: Path) -> dict[str, float]:
     """The features leave the page cache after each dispatch, as on a machine too small for them."""
-    from lgss_jax.training.dataset import open_dataset
+    from lgss_jax.training.input.dataset import open_dataset
 
     film = lgss_jax.synthetic_film(0, SHOTS, VISUAL)
     refs = [
@@ -55,8 +55,8 @@ def streaming(folder: Path) -> None:
 
 
 def prediction_seconds(shots: int) -> dict[str, float]:
+    from lgss_jax.data.schema import Schema
     from lgss_jax.models import LGSS
-    from lgss_jax.schema import Schema
     from lgss_jax.training.step import initial_state
 
     film = lgss_jax.synthetic_film(0, shots, VISUAL)

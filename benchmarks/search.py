@@ -18,9 +18,10 @@ import lgss_jax
 from benchmarks.measure import in_new_process, lgss, median_seconds, print_markdown, run_command
 from lgss_jax.features.modalities import Weights, embedding
 from lgss_jax.retrieval import evaluation
+from lgss_jax.retrieval.index_file import Entry, Store
 from lgss_jax.retrieval.library import Library
-from lgss_jax.retrieval.ranking import EncodedQuery, Pictures, Ranking, rank, unit
-from lgss_jax.retrieval.store import Entry, Store
+from lgss_jax.retrieval.ranking import EncodedQuery, Pictures, Ranking, rank
+from lgss_jax.support.vectors import unit_length
 
 HERE = Path(__file__).with_name("search_data")
 RANKINGS = {
@@ -81,7 +82,7 @@ def synthetic_vectors(video: int) -> np.ndarray:
         np.random.default_rng(VIDEOS).standard_normal(WIDTH, np.float32),
     )
     scenes = random.standard_normal((SHOTS // 10, WIDTH), np.float32).repeat(10, axis=0)
-    return unit(common + scenes + random.standard_normal((SHOTS, WIDTH), np.float32))
+    return unit_length(common + scenes + random.standard_normal((SHOTS, WIDTH), np.float32))
 
 
 def fill_index(folder: Path, videos: int) -> None:
@@ -112,7 +113,7 @@ def fill_index(folder: Path, videos: int) -> None:
 
 
 def _meanings() -> np.ndarray:
-    return unit(np.random.default_rng(VIDEOS + 1).standard_normal((10, WIDTH), np.float32))
+    return unit_length(np.random.default_rng(VIDEOS + 1).standard_normal((10, WIDTH), np.float32))
 
 
 def exact_scan() -> dict[str, Any]:

@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 
 import numpy as np
+from lgss_jax.datasets._labelled_media import AnnotatedBuilder
 
-from lgss_jax.annotated import AnnotatedBuilder
 from lgss_jax.errors import InputError
 from lgss_jax.film import Film
 from lgss_jax.shots.lists import read_shot_list
-from lgss_jax.tables import read_rows
+from lgss_jax.support.text_rows import read_rows
 
 
 class Bbc(AnnotatedBuilder):

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from lgss_jax.prepared import FilmBuilder
-from lgss_jax.references import FilmRef
-from lgss_jax.splits import find_films
+from lgss_jax.data.film_ref import FilmRef
+from lgss_jax.data.prepared import FilmBuilder
+from lgss_jax.data.splits import find_films
 
 
 class FeatureFiles(FilmBuilder):

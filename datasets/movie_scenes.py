@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from lgss_jax.data.film_ref import SPLITS, FilmRef
+from lgss_jax.data.prepared import FilmBuilder
 from lgss_jax.errors import InputError
 from lgss_jax.film import UNKNOWN, Film
-from lgss_jax.pickles import load_pickle
-from lgss_jax.prepared import FilmBuilder
-from lgss_jax.references import SPLITS, FilmRef
 from lgss_jax.shots.lists import read_shot_list
-from lgss_jax.tables import read_columns, read_text
+from lgss_jax.support.pickles import load_pickle
+from lgss_jax.support.text_rows import read_columns, read_text
 
 _FPS = 24.0
 _FOLDERS = {"place": "place_feat", "cast": "cast_feat", "action": "act_feat", "audio": "aud_feat"}

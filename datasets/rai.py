@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lgss_jax.annotated import AnnotatedBuilder
+from lgss_jax.datasets._labelled_media import AnnotatedBuilder
 
 
 class Rai(AnnotatedBuilder):

@@ -12,12 +12,11 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from lgss_jax.errors import InputError
-from lgss_jax.files import atomic_path, refuse_existing
+from lgss_jax.support.files import atomic_path, refuse_existing
 
 FORMAT_VERSION = 1
 UNKNOWN = -1
 ASSUMED_FPS = 24.0
-SPECTROGRAM_SHAPE = (257, 90)
 MAX_SHOTS = 200_000
 MAX_FILE_BYTES = 16 * 2**30
 

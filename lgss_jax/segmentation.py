@@ -13,7 +13,7 @@ from lgss_jax.errors import InputError
 from lgss_jax.features.extraction import Footage, ShotList
 from lgss_jax.features.modalities import DEFAULT_NAMES, open_modalities
 from lgss_jax.film import Film, scene_spans
-from lgss_jax.scene_model import SceneModel
+from lgss_jax.scenes.model import SceneModel
 from lgss_jax.shots.transitions import interval_record
 
 FORMAT_VERSION = 1

@@ -6,9 +6,9 @@ import pytest
 from conftest import tiny_config, write_films
 
 from lgss_jax import Film, InputError, load_config, prepare, synthetic_film
-from lgss_jax.splits import find_films, split_films
-from lgss_jax.training.dataset import open_dataset
-from lgss_jax.training.windows import WindowPlan
+from lgss_jax.data.splits import find_films, split_films
+from lgss_jax.training.input.dataset import open_dataset
+from lgss_jax.training.input.windows import WindowPlan
 
 
 def test_folds_test_each_film_once(films):

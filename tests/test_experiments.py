@@ -7,10 +7,11 @@ import pytest
 from conftest import TINY, WIDTHS, tiny_config
 
 import lgss_jax
-from lgss_jax import InputError, baselines, synthetic_film
-from lgss_jax.baselines.sequential import _by_end
+from lgss_jax import InputError, synthetic_film
+from lgss_jax.experiments import baselines
+from lgss_jax.experiments.baselines.sequential import _by_end
 from lgss_jax.experiments.rows import Row, experiment_config
-from lgss_jax.training import views
+from lgss_jax.training.input import augmentation
 
 
 @pytest.mark.parametrize("name", baselines.NAMES)
@@ -34,9 +35,9 @@ def test_span_totals_against_brute_force():
 def test_views_keep_labels_true(seed):
     film = synthetic_film(seed, 80)
     scene = np.append(0, film.boundary.cumsum())
-    order, labels = views.rearranged(np.random.default_rng(seed), film.boundary)
+    order, labels = augmentation.rearranged(np.random.default_rng(seed), film.boundary)
     assert len(set(order)) == len(order) and (labels == (np.diff(scene[order]) != 0)).all()
-    order, labels = views.spliced(np.random.default_rng(seed), film.boundary)
+    order, labels = augmentation.spliced(np.random.default_rng(seed), film.boundary)
     assert sorted(order) == list(range(80)) and (labels == (np.diff(order) != 1)).all()
 
 

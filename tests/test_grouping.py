@@ -11,7 +11,7 @@ from lgss_jax.grouping import Grouping, best_cuts, cut_probabilities, group_film
 from lgss_jax.grouping.dp import Problem
 from lgss_jax.grouping.films import _group_batch, _padded
 from lgss_jax.grouping.super_shots import pooled_problem, refine
-from lgss_jax.similarity import shot_vectors
+from lgss_jax.scenes.similarity import shot_vectors
 
 
 def g(vectors):

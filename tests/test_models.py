@@ -5,11 +5,11 @@ import pytest
 from flax import traverse_util
 
 from lgss_jax import synthetic_film
-from lgss_jax.inference import _log_odds, local_log_odds
 from lgss_jax.models import LGSS, AudioCNN
 from lgss_jax.models.difference import channel_cosines
 from lgss_jax.models.relation import max_response
-from lgss_jax.official import convert_state_dict
+from lgss_jax.scenes.inference import _log_odds, local_log_odds
+from lgss_jax.scenes.pytorch_checkpoint import convert_state_dict
 from lgss_jax.training.step import initial_state, label_weights, weighted_cross_entropy
 
 

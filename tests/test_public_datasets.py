@@ -15,8 +15,8 @@ from PIL import Image
 
 import lgss_jax
 from lgss_jax import Film, InputError, prepare, synthetic_film
-from lgss_jax.pickles import load_pickle
-from lgss_jax.splits import find_films
+from lgss_jax.data.splits import find_films
+from lgss_jax.support.pickles import load_pickle
 
 DATA = Path(__file__).with_name("data")
 RANDOM = np.random.default_rng(0)

@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 import lgss_jax
 from lgss_jax import Film, InputError
 from lgss_jax.features.extraction import Footage
-from lgss_jax.labelling.store import Labels
+from lgss_jax.scenes.decisions import Labels
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 

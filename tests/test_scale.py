@@ -21,7 +21,7 @@ from lgss_jax.grouping.films import Grouping, _group_batch, _padded
 from lgss_jax.metrics import METRICS
 from lgss_jax.models import LGSS
 from lgss_jax.training import hosts, step
-from lgss_jax.training.store import BATCH_AXES
+from lgss_jax.training.input.feature_store import BATCH_AXES
 from lgss_jax.training.workdir import claim
 
 # Batch norm and noise. Its sums are smooth, so Adam does not magnify rounding.

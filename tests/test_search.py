@@ -15,10 +15,11 @@ from toy_checkpoints import write_toy_checkpoints
 import lgss_jax
 from lgss_jax import InputError, Ranking, Searcher
 from lgss_jax.retrieval import descriptor, evaluation, rerank
-from lgss_jax.retrieval.ranking import _top, unit
-from lgss_jax.retrieval.store import Store
+from lgss_jax.retrieval.index_file import Store
+from lgss_jax.retrieval.ranking import _top
 from lgss_jax.retrieval.subtitles import read_subtitles
 from lgss_jax.retrieval.text import TextIndex, occurrences
+from lgss_jax.support.vectors import unit_length
 
 SUBTITLES = """1
 00:00:01,000 --> 00:00:03,000
@@ -115,7 +116,7 @@ def test_a_writer_killed_midway_leaves_the_index_whole_and_searchable(library, t
     before = lgss_jax.search("dragons", index, TEXT)
     code = f"""
 import time, numpy as np
-from lgss_jax.retrieval.store import Entry, Store
+from lgss_jax.retrieval.index_file import Entry, Store
 def thumbnails():
     yield bytes(20_000_000)
     print("midway", flush=True)
@@ -191,7 +192,7 @@ def test_descriptor():
 @pytest.mark.parametrize("stage", rerank.STAGES.values())
 def test_rerankers_prefer_the_examples_cluster(stage):
     random = np.random.default_rng(0)
-    near, far = unit(random.normal(size=(2, 1, 16)) + 0.3 * random.normal(size=(2, 30, 16)))
+    near, far = unit_length(random.normal(size=(2, 1, 16)) + 0.3 * random.normal(size=(2, 30, 16)))
     scores = stage(np.concatenate([near[2:], far[6:]]), rerank.Examples(near[:2], far[:1], far[1:6]))
     assert scores[:28].min() > scores[28:].max()
 

@@ -13,8 +13,8 @@ from conftest import WIDTHS, ffmpeg, lgss
 
 import lgss_jax
 from lgss_jax import InputError, SceneModel, segment, synthetic_film
-from lgss_jax.schema import Schema
-from lgss_jax.similarity import REACH, describe_cuts, modality_bands, patches
+from lgss_jax.data.schema import Schema
+from lgss_jax.scenes.similarity import REACH, describe_cuts, modality_bands, patches
 from lgss_jax.video.sound import Sound
 from lgss_jax.video.source import Video
 

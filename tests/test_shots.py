@@ -12,11 +12,11 @@ from scipy.stats import wasserstein_distance
 from lgss_jax import InputError, detect_shots, read_shot_list, score_shots
 from lgss_jax.shot_training import examples, recipe
 from lgss_jax.shots import cuhk, network
+from lgss_jax.shots.miniatures import with_context
 from lgss_jax.shots.signals import frame_signals
 from lgss_jax.shots.transitions import Transition, score_transitions
 from lgss_jax.synthetic import editing
 from lgss_jax.synthetic.scenery import World
-from lgss_jax.video.thumbnails import with_context
 from lgss_jax.video.writer import write_video
 
 CUTS = [40, 75, 130]

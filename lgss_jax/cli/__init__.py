@@ -6,11 +6,11 @@ import sys
 
 import typer
 
-from lgss_jax.cache import cache_folder
-from lgss_jax.cli import labels, library, research, videos
+from lgss_jax.cli import data, labels, library, research, videos
 from lgss_jax.cli.output import describe_error
 from lgss_jax.errors import InputError
-from lgss_jax.progress import log
+from lgss_jax.support.cache import cache_folder
+from lgss_jax.support.progress import log
 
 app = typer.Typer(
     help="Split films into shots and scenes.",
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.add_typer(videos.app)
 app.add_typer(library.app)
 app.add_typer(labels.app)
+app.add_typer(data.app)
 app.add_typer(research.app)
 
 

@@ -11,6 +11,7 @@ from lgss_jax.cli.options import (
     Json,
     Modalities,
     Overwrite,
+    OwnConfig,
     Videos,
     Weights,
     Workdir,
@@ -20,8 +21,8 @@ from lgss_jax.cli.options import (
     weight_names,
 )
 from lgss_jax.cli.output import for_each, print_json, print_table
-from lgss_jax.inputs import files_in
-from lgss_jax.progress import log
+from lgss_jax.support.inputs import files_in
+from lgss_jax.support.progress import log
 
 app = typer.Typer()
 
@@ -39,13 +40,14 @@ def review(
     blind: Annotated[bool, typer.Option("--blind", help="Never show the model's predictions.")] = False,
     index: Annotated[Path | None, typer.Option(help="A search index, to search from the page.")] = None,
     workdir: Workdir = None,
+    config: OwnConfig = None,
     modalities: Modalities = None,
     weights: Weights = None,
 ) -> None:
     """Review and correct scenes in your browser."""
     files = [file for path in videos for file in (files_in(path) if path.is_dir() else [path])]
     options = {
-        "model": load_model(workdir),
+        "model": load_model(workdir, config),
         "modalities": modality_names(modalities),
         "weights": weight_names(weights),
     }

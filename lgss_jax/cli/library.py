@@ -9,6 +9,7 @@ import lgss_jax
 from lgss_jax.cli.options import (
     Json,
     Overwrite,
+    OwnConfig,
     Videos,
     Weights,
     Workdir,
@@ -17,9 +18,9 @@ from lgss_jax.cli.options import (
     weight_names,
 )
 from lgss_jax.cli.output import for_each, print_json, print_table
-from lgss_jax.files import refuse_existing, write_text
-from lgss_jax.progress import log
-from lgss_jax.timecode import clock
+from lgss_jax.support.files import refuse_existing, write_text
+from lgss_jax.support.progress import log
+from lgss_jax.support.timecode import clock
 
 app = typer.Typer()
 
@@ -48,11 +49,12 @@ def index_videos(
         bool, typer.Option("--transcribe", help="Also index speech, with Whisper.")
     ] = False,
     workdir: Workdir = None,
+    config: OwnConfig = None,
     weights: Weights = None,
     as_json: Json = False,
 ) -> None:
     """Add videos to a search index, or bring them up to date."""
-    model = None if remove else load_model(workdir)
+    model: lgss_jax.SceneModel | str = "default" if remove else load_model(workdir, config)
 
     def change(video: Path) -> None:
         if remove:

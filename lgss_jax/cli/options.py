@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -44,7 +44,7 @@ def weight_names(values: list[str] | None) -> dict[str, str]:
     return dict(value.split("=", 1) for value in values or [])
 
 
-def load_model(workdir: Path | None, config: str | None = None) -> Any:
+def load_model(workdir: Path | None, config: str | None = None) -> "lgss_jax.SceneModel":
     spec = lgss_jax.load_config(config).model.to_dict() if config else None
     return lgss_jax.SceneModel.load(workdir or "default", spec)
 

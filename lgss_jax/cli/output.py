@@ -9,19 +9,9 @@ from typing import Any
 import typer
 
 from lgss_jax.errors import InputError
-from lgss_jax.inputs import VIDEO_SUFFIXES, files_in
-from lgss_jax.progress import log
-from lgss_jax.timecode import clock
-
-_HEADINGS = {
-    "ap": "AP",
-    "pooled_ap": "pooled AP",
-    "miou": "mIoU",
-    "precision": "precision",
-    "recall": "recall",
-    "f1": "F1",
-    "recall_at_3s": "recall@3s",
-}
+from lgss_jax.support.inputs import VIDEO_SUFFIXES, files_in
+from lgss_jax.support.progress import log
+from lgss_jax.support.timecode import clock
 
 
 def describe_error(error: Exception) -> str:
@@ -89,18 +79,3 @@ def print_scenes(record: Mapping[str, Any], as_json: bool) -> None:
     )
     title = f"{record['input']}: {len(record['scenes'])} scenes in {len(record['shots'])} shots"
     print_table(title, ["scene", "start", "end", "shots", "confidence"], rows)
-
-
-def print_metrics(result: Mapping[str, Any], as_json: bool) -> None:
-    if as_json:
-        return print_json(result)
-    stages = {"Scores": result}
-    if "local" in result:
-        stages = {"Before grouping": result["local"], "After grouping": result}
-    for title, stage in stages.items():
-        rows = [*stage["films"], {"film": "all films", **stage}]
-        if any(stage.get("spread", {}).values()):
-            rows.append({"film": "s.d. over seeds", **stage["spread"]})
-        print_table(
-            title, ["film", *_HEADINGS.values()], ([row["film"], *map(row.get, _HEADINGS)] for row in rows)
-        )

@@ -1,18 +1,28 @@
 """Commands that prepare data, train and measure."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import lgss_jax
-from lgss_jax.cli.options import Json, Modalities, OwnConfig, Weights, modality_names, weight_names
-from lgss_jax.cli.output import print_json, print_metrics, print_scenes, print_table
+from lgss_jax.cli.options import Json, OwnConfig
+from lgss_jax.cli.output import print_json, print_scenes, print_table
 from lgss_jax.errors import InputError
-from lgss_jax.progress import log
+from lgss_jax.support.progress import log
 
 app = typer.Typer()
 
+_HEADINGS = {
+    "ap": "AP",
+    "pooled_ap": "pooled AP",
+    "miou": "mIoU",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "recall_at_3s": "recall@3s",
+}
 _TAKES_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
 Config = Annotated[
     str, typer.Option(help="A config file or a shipped config's name. Override: --config.KEY=VALUE.")
@@ -50,34 +60,6 @@ def demo(
     if not as_json:
         print_scenes(result["movie"], as_json)
     log.info("All these films are synthetic. See %s and %s", result["picture"], result["report"])
-
-
-@app.command()
-def prepare(
-    name: Annotated[str, typer.Argument(help="movie_scenes, ovsd, bbc, rai or feature_files.")],
-    source: Annotated[Path, typer.Argument(help="The folder that holds the dataset's files.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The TFDS data folder.")],
-    media: Annotated[
-        Path | None, typer.Option(help="Where the videos or feature files are, if elsewhere.")
-    ] = None,
-    annotator: Annotated[int | None, typer.Option(help="bbc: whose labels to use. Default: 0.")] = None,
-    mask_unsure: Annotated[bool, typer.Option("--mask-unsure", help="movie_scenes: mask -1 labels.")] = False,
-    modalities: Modalities = None,
-    weights: Weights = None,
-    as_json: Json = False,
-) -> None:
-    """Build a TFDS dataset, and print its statistics."""
-    options = {
-        "media": media,
-        "annotator": annotator,
-        "mask_unsure": mask_unsure or None,
-        "modalities": modality_names(modalities) or None,
-        "weights": weight_names(weights) or None,
-    }
-    statistics = lgss_jax.prepare(name, source, output, **{k: v for k, v in options.items() if v is not None})
-    if as_json:
-        return print_json(statistics)
-    print_table(statistics.pop("path"), ["dataset", statistics.pop("dataset")], statistics.items())
 
 
 @app.command(context_settings=_TAKES_OVERRIDES)
@@ -165,3 +147,18 @@ def import_checkpoint(
     log.info("%s: a model over %s", workdir, ", ".join(model.schema.shapes))
     if as_json:
         print_json({"workdir": str(workdir), "model": model.spec, "modalities": model.schema.shapes})
+
+
+def print_metrics(result: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        return print_json(result)
+    stages = {"Scores": result}
+    if "local" in result:
+        stages = {"Before grouping": result["local"], "After grouping": result}
+    for title, stage in stages.items():
+        rows = [*stage["films"], {"film": "all films", **stage}]
+        if any(stage.get("spread", {}).values()):
+            rows.append({"film": "s.d. over seeds", **stage["spread"]})
+        print_table(
+            title, ["film", *_HEADINGS.values()], ([row["film"], *map(row.get, _HEADINGS)] for row in rows)
+        )

@@ -24,10 +24,10 @@ from lgss_jax.cli.options import (
 )
 from lgss_jax.cli.output import for_each, print_json, print_scenes, print_table
 from lgss_jax.errors import InputError
-from lgss_jax.files import refuse_existing
-from lgss_jax.inputs import VIDEO_SUFFIXES
-from lgss_jax.progress import log
-from lgss_jax.timecode import clock
+from lgss_jax.support.files import refuse_existing
+from lgss_jax.support.inputs import VIDEO_SUFFIXES
+from lgss_jax.support.progress import log
+from lgss_jax.support.timecode import clock
 
 app = typer.Typer()
 

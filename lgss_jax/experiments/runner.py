@@ -11,19 +11,19 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from lgss_jax.baselines import fit_baseline
 from lgss_jax.config import as_record, load_config
+from lgss_jax.data.film_ref import UNSPLIT, refuse_repeats
+from lgss_jax.data.splits import find_films
 from lgss_jax.errors import InputError
+from lgss_jax.experiments.baselines import fit_baseline
 from lgss_jax.experiments.rows import SMALL, Row
 from lgss_jax.experiments.tables import write_table
-from lgss_jax.files import checksum, write_json
 from lgss_jax.film import Film
 from lgss_jax.metrics import score
-from lgss_jax.progress import log
-from lgss_jax.references import UNSPLIT, refuse_repeats
-from lgss_jax.scene_model import Decision, SceneModel
-from lgss_jax.splits import find_films
-from lgss_jax.training.dataset import configured_splits
+from lgss_jax.scenes.model import Decision, SceneModel
+from lgss_jax.support.files import checksum, write_json
+from lgss_jax.support.progress import log
+from lgss_jax.training.input.dataset import configured_splits
 from lgss_jax.training.run import train
 from lgss_jax.training.settings import grouping_of
 from lgss_jax.training.validation import choose_decision

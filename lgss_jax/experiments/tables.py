@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
-from lgss_jax.files import atomic_path, write_text
-from lgss_jax.tables import csv_text
+from lgss_jax.support.csv_output import csv_text
+from lgss_jax.support.files import atomic_path, write_text
 
 _COLUMNS = {"ap": "AP", "miou": "mIoU", "f1": "F1", "recall": "Recall", "recall_at_3s": "Recall@3s"}
 Seeds = list[list[dict[str, Any]]]

@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Int
 
 from lgss_jax.features.extraction import Footage
-from lgss_jax.files import atomic_path
-from lgss_jax.progress import progress_bar
+from lgss_jax.support.files import atomic_path
+from lgss_jax.support.progress import progress_bar
 from lgss_jax.video.filters import Chain, FrameFilter, upright
 from lgss_jax.video.pictures import display_size
 from lgss_jax.video.sound import Sound

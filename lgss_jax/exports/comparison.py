@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from lgss_jax.files import atomic_path
 from lgss_jax.film import Film, scene_spans
 from lgss_jax.metrics import required_labels
+from lgss_jax.support.files import atomic_path
 
 
 def draw_comparison(films: Sequence[Film], path: Path, title: str) -> None:

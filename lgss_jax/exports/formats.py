@@ -7,8 +7,8 @@ from lgss_jax.errors import InputError
 from lgss_jax.exports import text
 from lgss_jax.exports.clips import write_clips
 from lgss_jax.exports.report import as_html
-from lgss_jax.files import atomic_folder, refuse_existing, write_text
 from lgss_jax.segmentation import Scenes
+from lgss_jax.support.files import atomic_folder, refuse_existing, write_text
 
 _TEXT = {
     "json": text.as_json,

@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from lgss_jax.timecode import clock
+from lgss_jax.support.timecode import clock
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("lgss_jax.exports", "."), autoescape=True, trim_blocks=True

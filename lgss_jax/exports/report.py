@@ -7,8 +7,8 @@ from jaxtyping import Float
 
 from lgss_jax.exports.pages import render
 from lgss_jax.film import Film
+from lgss_jax.scenes.similarity import REACH, modality_bands, patches
 from lgss_jax.segmentation import Scenes
-from lgss_jax.similarity import REACH, modality_bands, patches
 
 
 def modality_changes(film: Film, modality: str) -> Float[np.ndarray, " cut"]:

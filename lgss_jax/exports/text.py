@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from lgss_jax.film import ASSUMED_FPS
-from lgss_jax.tables import csv_text
-from lgss_jax.timecode import clock
+from lgss_jax.support.csv_output import csv_text
+from lgss_jax.support.timecode import clock
 
 Record = dict[str, Any]
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from lgss_jax.cache import cache_folder
-from lgss_jax.files import atomic_path
+from lgss_jax.support.cache import cache_folder
+from lgss_jax.support.files import atomic_path
 from lgss_jax.video.source import open_container
 
 _VERSION = 1

@@ -17,14 +17,14 @@ from lgss_jax.features import audio
 from lgss_jax.features.cache import VideoCache
 from lgss_jax.features.modalities import DEFAULT_NAMES, THUMBNAIL, Modality, Rows, open_modalities
 from lgss_jax.film import Film
-from lgss_jax.progress import progress_bar
 from lgss_jax.shots import network
 from lgss_jax.shots.detect import detect_shots
 from lgss_jax.shots.lists import read_shot_list
 from lgss_jax.shots.transitions import Shots, Transition
+from lgss_jax.support.prefetch import prefetched
+from lgss_jax.support.progress import progress_bar
 from lgss_jax.video.pictures import read_pictures
 from lgss_jax.video.sound import Sound
-from lgss_jax.video.thumbnails import in_background
 
 _BLOCK_SHOTS = 16
 _LONGEST_SOUND = 120.0  # Seconds that are heard from the middle of a shot.
@@ -89,7 +89,7 @@ class Footage:
         needs = [[m for m in modalities if found[m.name] is None] for found in saved]
         with (
             progress_bar(f"Describing the shots of {self.path.name}", len(blocks)) as advance,
-            contextlib.closing(in_background(self._inputs(blocks, needs), ahead=1)) as inputs,
+            contextlib.closing(prefetched(self._inputs(blocks, needs), ahead=1)) as inputs,
         ):
             for block, found, missing, given in zip(blocks, saved, needs, inputs, strict=True):
                 for modality in missing:

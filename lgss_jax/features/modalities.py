@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 from lgss_jax.errors import InputError
 from lgss_jax.features import audio
 from lgss_jax.features.encoders.checkpoint import Checkpoint
-from lgss_jax.film import SPECTROGRAM_SHAPE
+from lgss_jax.support.spectrogram import SPECTROGRAM_SHAPE
 
 DEFAULT_WEIGHTS = {
     "place": "facebook/dinov2-small",

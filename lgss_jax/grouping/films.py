@@ -10,9 +10,9 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from lgss_jax.compilation import tuned_jit
 from lgss_jax.errors import InputError
 from lgss_jax.grouping.super_shots import BAND, SuperShots, group
+from lgss_jax.support.compilation import tuned_jit
 
 # The paper's 50 to 400 scenes are for about 1,500 shots.
 _PAPER_SCENE_SHARES = (50 / 1500, 400 / 1500)

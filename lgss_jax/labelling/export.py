@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from lgss_jax.data.splits import split_films
 from lgss_jax.errors import InputError
 from lgss_jax.features.extraction import Footage, extract
 from lgss_jax.features.modalities import DEFAULT_NAMES
-from lgss_jax.files import atomic_folder, refuse_existing, write_text
 from lgss_jax.film import UNKNOWN, Film
-from lgss_jax.labelling.store import Labels
 from lgss_jax.metrics import required_labels
-from lgss_jax.splits import split_films
+from lgss_jax.scenes.decisions import Labels
+from lgss_jax.support.files import atomic_folder, refuse_existing, write_text
 
 
 def export_labels(

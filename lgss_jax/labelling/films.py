@@ -11,7 +11,7 @@ import numpy as np
 
 from lgss_jax.exports.clips import write_clips
 from lgss_jax.features.extraction import Footage
-from lgss_jax.labelling.store import Labels
+from lgss_jax.scenes.decisions import Labels
 from lgss_jax.segmentation import segment
 
 _PROXY_HEIGHT = 480

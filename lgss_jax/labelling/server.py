@@ -13,9 +13,9 @@ from fastapi.responses import FileResponse, JSONResponse
 
 from lgss_jax.errors import InputError
 from lgss_jax.labelling.films import ReviewedFilm, open_film
-from lgss_jax.labelling.store import Labels
-from lgss_jax.progress import log
 from lgss_jax.retrieval.queries import Searcher
+from lgss_jax.scenes.decisions import Labels
+from lgss_jax.support.progress import log
 
 _PAGE = Path(__file__).with_name("page")
 _FILES = {

@@ -2,8 +2,9 @@
 
 from lgss_jax.models.audio import AudioCNN
 from lgss_jax.models.bnet import BNet
+from lgss_jax.models.ensemble import Ensemble
 from lgss_jax.models.lgss import LGSS
 from lgss_jax.models.lstm import WindowedBiLSTM
-from lgss_jax.models.similarity_net import Ensemble, SimilarityNet
+from lgss_jax.models.similarity_net import SimilarityNet
 
 __all__ = ["LGSS", "AudioCNN", "BNet", "Ensemble", "SimilarityNet", "WindowedBiLSTM"]

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 from flax.core import FrozenDict
 from jaxtyping import Array, Bool, Float
 
-from lgss_jax.film import SPECTROGRAM_SHAPE
 from lgss_jax.models.audio import AudioCNN
 from lgss_jax.models.bnet import BNet, TemporalConv
 from lgss_jax.models.layers import linear, shifted
 from lgss_jax.models.lstm import WindowedBiLSTM, average_windows
+from lgss_jax.support.spectrogram import is_spectrogram
 
 PAPER_WEIGHTS: Mapping[str, float] = FrozenDict(place=0.5, cast=0.2, action=0.2, audio=0.1)
 
@@ -28,7 +28,7 @@ class Branch(nn.Module):
     def __call__(
         self, shots: Float[Array, "shot batch ..."], present: Bool[Array, "shot batch"], *, train: bool
     ) -> Float[Array, "cut batch 2"]:
-        if shots.shape[2:] == SPECTROGRAM_SHAPE:
+        if is_spectrogram(shots.shape[2:]):
             # The CNN merges these two axes, which stays sharded only if the batch comes first.
             cnn = AudioCNN(self.dtype, name="cnn")
             shots = cnn(shots.swapaxes(0, 1), present.T, train=train).swapaxes(0, 1)

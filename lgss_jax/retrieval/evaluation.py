@@ -10,7 +10,7 @@ import numpy as np
 
 from lgss_jax.errors import InputError
 from lgss_jax.retrieval.queries import Searcher
-from lgss_jax.tables import read_text
+from lgss_jax.support.text_rows import read_text
 
 DEPTHS = (5, 10, 15, 20, 30)
 Run = dict[str, list[tuple[str, float]]]

@@ -12,12 +12,12 @@ from lgss_jax.features import audio
 from lgss_jax.features.encoders.checkpoint import Checkpoint
 from lgss_jax.features.extraction import Footage
 from lgss_jax.features.modalities import Modality, Weights, embedding, network
-from lgss_jax.progress import progress_bar
 from lgss_jax.retrieval import descriptor
-from lgss_jax.retrieval.store import Entry, Store, find_video
+from lgss_jax.retrieval.index_file import Entry, Store, find_video
 from lgss_jax.retrieval.subtitles import Cue, embedded_subtitles, read_subtitles, subtitle_files
-from lgss_jax.scene_model import SceneModel
+from lgss_jax.scenes.model import SceneModel
 from lgss_jax.segmentation import segment
+from lgss_jax.support.progress import progress_bar
 from lgss_jax.video.sound import Sound
 
 _DESCRIPTOR = Modality(

@@ -12,11 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, Int8
 
-from lgss_jax.compilation import tuned_jit
 from lgss_jax.errors import InputError
 from lgss_jax.retrieval import descriptor
-from lgss_jax.retrieval.store import SHOT, Store
+from lgss_jax.retrieval.index_file import SHOT, Store
 from lgss_jax.retrieval.text import TextIndex
+from lgss_jax.support.compilation import tuned_jit
 
 _SAMPLE = 4096
 

@@ -10,9 +10,10 @@ import numpy as np
 from lgss_jax.errors import InputError
 from lgss_jax.features.modalities import Weights, embedding, network, open_picture
 from lgss_jax.retrieval import descriptor
+from lgss_jax.retrieval.index_file import Store, find_video
 from lgss_jax.retrieval.library import Library
-from lgss_jax.retrieval.ranking import EncodedQuery, Pictures, Ranking, rank, unit
-from lgss_jax.retrieval.store import Store, find_video
+from lgss_jax.retrieval.ranking import EncodedQuery, Pictures, Ranking, rank
+from lgss_jax.support.vectors import unit_length
 
 MAX_QUERY_LENGTH = 2_000
 MAX_EXAMPLES = 200
@@ -111,7 +112,7 @@ class Searcher:
         if pictures and is_paper:
             descriptors = np.concatenate([descriptors, descriptor.describe(pictures)])
         if pictures and ("siglip" in self._ranking.stages or not is_paper):
-            embeddings = np.concatenate([embeddings, unit(self._encoder(library).embed(pictures))])
+            embeddings = np.concatenate([embeddings, unit_length(self._encoder(library).embed(pictures))])
         return Pictures(embeddings, descriptors), shots
 
 

@@ -10,6 +10,7 @@ from threadpoolctl import ThreadpoolController
 from lgss_jax.errors import InputError
 from lgss_jax.retrieval.library import Library
 from lgss_jax.retrieval.rerank import STAGES, Examples, Vectors
+from lgss_jax.support.vectors import unit_length
 
 FIRST_STAGES = ("siglip", "text")
 MAX_GRAPH = 5_000
@@ -57,10 +58,6 @@ class EncodedQuery(NamedTuple):
     allowed: Bool[np.ndarray, " shot"] | None = None
 
 
-def unit(rows: np.ndarray) -> np.ndarray:
-    return rows / (np.sqrt(np.vecdot(rows, rows))[..., None] + np.float32(1e-9))
-
-
 def _standard(scores: np.ndarray) -> np.ndarray:
     return (scores - scores.mean()) / (scores.std() + 1e-9)
 
@@ -85,7 +82,7 @@ def first_stage(library: Library, query: EncodedQuery, ranking: Ranking) -> Floa
             (_EXAMPLE_WEIGHT, query.positive.embeddings),
             (-_NEGATIVE_WEIGHT, query.negative.embeddings),
         ):
-            parts += [(weight, unit(rows - library.centre).mean(axis=0))] if len(rows) else []
+            parts += [(weight, unit_length(rows - library.centre).mean(axis=0))] if len(rows) else []
         # Each part counts by how far it sets shots apart from the library's usual.
         direction = sum(weight * part / ((library.usual @ part).std() + 1e-6) for weight, part in parts)
         scores = library.similarities(np.asarray(direction))
@@ -117,11 +114,11 @@ def rank(
 
     def looks(rows: Pictures | np.ndarray) -> Vectors:
         if ranking.descriptor == "siglip":
-            return unit(
+            return unit_length(
                 (rows.embeddings if isinstance(rows, Pictures) else library.embeddings(rows)) - library.centre
             )
         mean, spread = library.descriptor_scale
-        return unit(
+        return unit_length(
             ((rows.descriptors if isinstance(rows, Pictures) else library.descriptors[rows]) - mean) / spread
         )
 

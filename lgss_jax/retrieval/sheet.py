@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from lgss_jax.exports.pages import render
-from lgss_jax.retrieval.store import Store
+from lgss_jax.retrieval.index_file import Store
 
 
 def contact_sheet(query: str, hits: list[dict[str, Any]], index: str | Path) -> str:

@@ -8,7 +8,7 @@ import av
 import pysubs2
 
 from lgss_jax.errors import InputError
-from lgss_jax.tables import read_text
+from lgss_jax.support.text_rows import read_text
 from lgss_jax.video.source import open_container
 
 _SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8
 from PIL import Image
 
+from lgss_jax.shots.miniatures import miniature_chunks
 from lgss_jax.shots.network import KINDS
 from lgss_jax.shots.signals import frame_signals
 from lgss_jax.shots.transitions import Transition, runs
@@ -17,7 +18,6 @@ from lgss_jax.synthetic.distractions import caption, distract, rolling_credits
 from lgss_jax.synthetic.editing import edit
 from lgss_jax.synthetic.scenery import Camera, Clip, Random, World, log_uniform, random_palette, render
 from lgss_jax.video.source import Video
-from lgss_jax.video.thumbnails import thumbnail_chunks
 from lgss_jax.video.writer import write_video
 
 FRAME_SIZE = (96, 54)
@@ -178,7 +178,7 @@ def make_example(
         }
         write_video(path, film, preset="superfast", **options)
         with Video(path, fast=True) as video:
-            signals = np.concatenate(list(frame_signals(thumbnail_chunks(video.frames()))))
+            signals = np.concatenate(list(frame_signals(miniature_chunks(video.frames()))))
     return signals.astype(np.float16), labels
 
 

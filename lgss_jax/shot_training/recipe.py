@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lgss_jax.files import atomic_path
 from lgss_jax.film import Film
-from lgss_jax.progress import progress_bar
 from lgss_jax.shot_training import examples
 from lgss_jax.shots import network
 from lgss_jax.shots.transitions import score_transitions
+from lgss_jax.support.files import atomic_path
+from lgss_jax.support.progress import progress_bar
 
 Example = tuple[np.ndarray, np.ndarray]
 _EDITS, _LONG_TAKES = 800, 450
@@ -65,7 +65,7 @@ def fit(data: Sequence[Example], steps: int, seed: int = 0) -> dict[str, np.ndar
     import jax  # Not at the top: the workers that generate examples import this module too.
     import optax
 
-    from lgss_jax.compilation import tuned_jit
+    from lgss_jax.support.compilation import tuned_jit
 
     margin, random = network.MARGIN, np.random.default_rng(seed)
     signals = np.concatenate([np.pad(rows, ((margin, margin), (0, 0)), "edge") for rows, _ in data])

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 
+from lgss_jax.shots.miniatures import Packed, picture_planes
 from lgss_jax.shots.transitions import Transition
-from lgss_jax.video.thumbnails import Packed, picture_planes
 
 _HALF_WINDOW = 5
 _GREY_BINS = 64

@@ -8,11 +8,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lgss_jax.errors import InputError
-from lgss_jax.progress import log, progress_bar
 from lgss_jax.shots import cuhk, network
+from lgss_jax.shots.miniatures import SIZE, Packed, bar_shares, miniature_chunks
 from lgss_jax.shots.transitions import Shots
+from lgss_jax.support.prefetch import prefetched
+from lgss_jax.support.progress import log, progress_bar
 from lgss_jax.video.source import Video
-from lgss_jax.video.thumbnails import SIZE, Packed, bar_shares, in_background, thumbnail_chunks
 
 DETECTORS = {"learned": network.detect, "cuhk": cuhk.detect}
 
@@ -24,7 +25,7 @@ def detect_shots(path: str | Path, detector: str = "learned") -> Shots:
     with (
         Video(path, fast=True) as video,
         progress_bar(f"Finding shots in {video.path.name}", video.expected_frames) as advance,
-        contextlib.closing(in_background(thumbnail_chunks(video.frames()))) as chunks,
+        contextlib.closing(prefetched(miniature_chunks(video.frames()))) as chunks,
         threadpool_limits(1, "blas"),  # Its idle threads spin, and the decoder needs the cores.
     ):
         brightest = np.zeros((SIZE, SIZE), np.uint8)

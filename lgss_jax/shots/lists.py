@@ -9,7 +9,7 @@ from jaxtyping import Int
 
 from lgss_jax.errors import InputError
 from lgss_jax.film import Film
-from lgss_jax.tables import columns_of, read_rows, read_text
+from lgss_jax.support.text_rows import columns_of, read_rows, read_text
 
 
 def read_shot_list(path: str | Path) -> Int[np.ndarray, "shot 2"]:

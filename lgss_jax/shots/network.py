@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float
 
-from lgss_jax.shots.evident import evident_cuts, is_blank
+from lgss_jax.shots.abrupt_cuts import abrupt_cuts, is_blank
+from lgss_jax.shots.miniatures import Packed, with_context
 from lgss_jax.shots.signals import frame_signals
 from lgss_jax.shots.transitions import Transition, runs
-from lgss_jax.video.thumbnails import Packed, with_context
 
 KINDS = ("none", "cut", "dissolve", "wipe", "fade")
 DILATIONS = (1, 1, 2, 4, 8, 16, 32, 8, 2, 1)
@@ -63,7 +63,7 @@ def detect_in_signals(chunks: Iterable[np.ndarray], weights: Mapping[str, Any]) 
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         chances.append(odds / odds.sum(axis=1, keepdims=True))
         blank.append(is_blank(signals)[MARGIN:-MARGIN])
-        evident.append(evident_cuts(signals)[MARGIN:-MARGIN])
+        evident.append(abrupt_cuts(signals)[MARGIN:-MARGIN])
     found = read_transitions(np.concatenate(chances), np.concatenate(blank))
     unclaimed = np.concatenate(evident)
     for transition in found:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from jaxtyping import Float
 
-from lgss_jax.video.thumbnails import Packed, picture_planes, with_context
+from lgss_jax.shots.miniatures import Packed, picture_planes, with_context
 
 MARGIN = 32
 CONTRAST = 0

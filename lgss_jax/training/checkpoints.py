@@ -11,8 +11,8 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from lgss_jax.errors import InputError
-from lgss_jax.files import checksum
-from lgss_jax.progress import log
+from lgss_jax.support.files import checksum
+from lgss_jax.support.progress import log
 
 # Without OCDBT, which doubles the memory of a save, Orbax warns at each one that it has none to merge.
 logging.getLogger("absl").addFilter(lambda record: "Skipping merge of OCDBT" not in str(record.msg))

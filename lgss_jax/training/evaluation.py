@@ -6,13 +6,13 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from lgss_jax.data.film_ref import SPLITS, UNSPLIT, FilmRef
+from lgss_jax.data.splits import find_films
 from lgss_jax.errors import InputError
-from lgss_jax.files import write_json
 from lgss_jax.film import Film
 from lgss_jax.metrics import required_labels, score
-from lgss_jax.references import SPLITS, UNSPLIT, FilmRef
-from lgss_jax.scene_model import SceneModel
-from lgss_jax.splits import find_films
+from lgss_jax.scenes.model import SceneModel
+from lgss_jax.support.files import write_json
 from lgss_jax.training import hosts
 from lgss_jax.training.workdir import RECORD_FILE, read_record
 

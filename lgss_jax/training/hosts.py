@@ -12,7 +12,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from lgss_jax.errors import InputError
-from lgss_jax.progress import log
+from lgss_jax.support.progress import log
 
 Item = TypeVar("Item")
 

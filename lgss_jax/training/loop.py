@@ -15,15 +15,15 @@ from flax import traverse_util
 from ml_collections import ConfigDict
 
 from lgss_jax.errors import InputError
-from lgss_jax.progress import log, progress_bar
-from lgss_jax.scene_model import SceneModel
+from lgss_jax.scenes.model import SceneModel
+from lgss_jax.support.progress import log, progress_bar
 from lgss_jax.training import hosts, validation
 from lgss_jax.training.checkpoints import Checkpoints, Progress
-from lgss_jax.training.dataset import Dataset
+from lgss_jax.training.input.dataset import Dataset
+from lgss_jax.training.input.feature_store import open_store
 from lgss_jax.training.preemption import deferred_sigterm
 from lgss_jax.training.step import State, initial_state
 from lgss_jax.training.stepper import Stepper
-from lgss_jax.training.store import open_store
 
 Weights = Mapping[tuple[str, ...], np.ndarray]
 

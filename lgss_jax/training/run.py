@@ -12,15 +12,15 @@ from flax import traverse_util
 from ml_collections import ConfigDict
 
 from lgss_jax.config import as_record
+from lgss_jax.data.splits import deal_folds
 from lgss_jax.errors import InputError
-from lgss_jax.files import write_json
-from lgss_jax.models.registry import build_module
-from lgss_jax.models.similarity_net import Ensemble, film_preparer
-from lgss_jax.progress import log
-from lgss_jax.scene_model import MODEL_FILE, SceneModel
-from lgss_jax.splits import deal_folds
+from lgss_jax.models.ensemble import Ensemble, film_preparer
+from lgss_jax.scenes.model import MODEL_FILE, SceneModel
+from lgss_jax.scenes.networks import build_module
+from lgss_jax.support.files import write_json
+from lgss_jax.support.progress import log
 from lgss_jax.training import hosts, validation
-from lgss_jax.training.dataset import Dataset, Splits, configured_splits, open_dataset
+from lgss_jax.training.input.dataset import Dataset, Splits, configured_splits, open_dataset
 from lgss_jax.training.loop import fit
 from lgss_jax.training.settings import check_config, grouping_of
 from lgss_jax.training.step import initial_state

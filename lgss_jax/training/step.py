@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, Int
 
-from lgss_jax.compilation import tuned_jit
 from lgss_jax.film import UNKNOWN
+from lgss_jax.support.compilation import tuned_jit
 
 _ADAM = optax.scale_by_adam()
 

@@ -13,13 +13,13 @@ import optax
 from jaxtyping import Float
 from ml_collections import ConfigDict
 
-from lgss_jax.film import SPECTROGRAM_SHAPE
+from lgss_jax.support.spectrogram import is_spectrogram
 from lgss_jax.training import hosts
-from lgss_jax.training.dataset import Dataset
+from lgss_jax.training.input.dataset import Dataset
+from lgss_jax.training.input.feature_store import BATCH_AXES, Fetch
+from lgss_jax.training.input.windows import PADDING, WindowPlan
 from lgss_jax.training.step import Batch, Recipe, State
-from lgss_jax.training.store import BATCH_AXES, Fetch
 from lgss_jax.training.together import dispatch_steps
-from lgss_jax.training.windows import PADDING, WindowPlan
 
 # The released code ran 16 windows on each GPU, so its batch norm saw as many.
 _SPECTROGRAM_PART = 16
@@ -39,7 +39,7 @@ class Stepper:
         self._module, self._fetch = module, fetch
         shapes = dataset.schema.shapes.values()
         part_size = config.micro_batch_size or (
-            _SPECTROGRAM_PART if SPECTROGRAM_SHAPE in shapes else config.batch_size
+            _SPECTROGRAM_PART if any(map(is_spectrogram, shapes)) else config.batch_size
         )
         plan = WindowPlan(
             labels=dataset.labels,

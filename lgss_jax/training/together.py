@@ -10,8 +10,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from lgss_jax.compilation import tuned_jit
 from lgss_jax.errors import InputError
+from lgss_jax.support.compilation import tuned_jit
 from lgss_jax.training.preemption import deferred_sigterm
 from lgss_jax.training.step import train_steps
 

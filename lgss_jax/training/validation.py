@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import optimize, special
 
+from lgss_jax.data.film_ref import FilmRef
 from lgss_jax.film import UNKNOWN
 from lgss_jax.metrics import (
     average_precision,
@@ -18,8 +19,7 @@ from lgss_jax.metrics import (
     middle_best,
     required_labels,
 )
-from lgss_jax.references import FilmRef
-from lgss_jax.scene_model import Decision, SceneModel
+from lgss_jax.scenes.model import Decision, SceneModel
 from lgss_jax.training import hosts
 
 Labelled = list[tuple[Int[np.ndarray, " cut"], Float[np.ndarray, " cut"]]]

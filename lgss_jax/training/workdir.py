@@ -10,7 +10,7 @@ import filelock
 
 from lgss_jax.config import flatten
 from lgss_jax.errors import InputError
-from lgss_jax.files import write_json
+from lgss_jax.support.files import write_json
 from lgss_jax.training import hosts
 
 FORMAT_VERSION = 1

@@ -9,7 +9,7 @@ import av
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from lgss_jax.files import atomic_path
+from lgss_jax.support.files import atomic_path
 
 
 def write_video(

@@ -12,7 +12,7 @@ import numpy as np
 import safetensors
 
 from lgss_jax.errors import InputError
-from lgss_jax.progress import log
+from lgss_jax.support.progress import log
 
 _WEIGHTS = "model.safetensors"
 _PROJECTIONS = {"q": "q_proj", "k": "k_proj", "v": "v_proj", "out": "out_proj"}

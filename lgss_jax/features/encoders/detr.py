@@ -13,7 +13,7 @@ from PIL import Image
 
 from lgss_jax.features.encoders.batching import IMAGENET, Batched, normalised
 from lgss_jax.features.encoders.checkpoint import DECODER_LAYER, ENCODER_LAYER, Checkpoint
-from lgss_jax.models.transformer import Transformer, dense, layer_norm
+from lgss_jax.features.encoders.transformer import Transformer, dense, layer_norm
 
 SIZE = (512, 320)
 _BACKBONE = "model.backbone.conv_encoder.model."

@@ -9,7 +9,7 @@ from PIL import Image
 
 from lgss_jax.features.encoders.batching import IMAGENET, Batched, centre_crop, normalised
 from lgss_jax.features.encoders.checkpoint import Checkpoint, attention_names
-from lgss_jax.models.transformer import Transformer, layer_norm, patch_tokens, with_class_token
+from lgss_jax.features.encoders.transformer import Transformer, layer_norm, patch_tokens, with_class_token
 
 SIZE = 224
 _PROJECTIONS = {"q": "attention.query", "k": "attention.key", "v": "attention.value", "out": "output.dense"}

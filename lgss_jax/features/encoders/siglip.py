@@ -13,7 +13,7 @@ from PIL import Image
 
 from lgss_jax.features.encoders.batching import Batched, normalised
 from lgss_jax.features.encoders.checkpoint import CLIP_LAYER, Checkpoint
-from lgss_jax.models.transformer import Transformer, attend, dense, layer_norm, patch_tokens
+from lgss_jax.features.encoders.transformer import Transformer, attend, dense, layer_norm, patch_tokens
 
 _HEAD = {
     "probe": "probe",

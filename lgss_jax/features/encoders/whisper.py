@@ -10,10 +10,10 @@ import numpy as np
 import tokenizers
 from jaxtyping import Array, Float, Int
 
-from lgss_jax.compilation import tuned_jit
 from lgss_jax.features import audio
 from lgss_jax.features.encoders.checkpoint import DECODER_LAYER, ENCODER_LAYER, Checkpoint
-from lgss_jax.models.transformer import ACTIVATIONS, Tokens, Transformer, attend, layer_norm
+from lgss_jax.features.encoders.transformer import ACTIVATIONS, Tokens, Transformer, attend, layer_norm
+from lgss_jax.support.compilation import tuned_jit
 
 SECONDS = 30
 _MOST_TOKENS = 224

@@ -10,7 +10,14 @@ from PIL import Image
 
 from lgss_jax.features.encoders.batching import IMAGENET, Batched, centre_crop, normalised
 from lgss_jax.features.encoders.checkpoint import CLIP_LAYER, Checkpoint, attention_names
-from lgss_jax.models.transformer import Tokens, Transformer, dense, layer_norm, patch_tokens, with_class_token
+from lgss_jax.features.encoders.transformer import (
+    Tokens,
+    Transformer,
+    dense,
+    layer_norm,
+    patch_tokens,
+    with_class_token,
+)
 
 _LAYER = {
     **CLIP_LAYER,

@@ -12,9 +12,10 @@ import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, Int
 
-from lgss_jax.compilation import tuned_jit
-from lgss_jax.film import SPECTROGRAM_SHAPE, Film
+from lgss_jax.film import Film
 from lgss_jax.models.lstm import window_stride
+from lgss_jax.support.compilation import tuned_jit
+from lgss_jax.support.spectrogram import is_spectrogram
 
 _CUTS_PER_SPAN = 130
 _SPANS_PER_DEVICE = 4
@@ -54,7 +55,7 @@ def local_log_odds(
 
     pending = spans()
     for head in pending:
-        heavy = any(rows.shape[1:] == SPECTROGRAM_SHAPE for rows in head[0].features.values())
+        heavy = any(is_spectrogram(rows.shape[1:]) for rows in head[0].features.values())
         size = mesh.size * (1 if heavy else _SPANS_PER_DEVICE)
         batch = [head, *itertools.islice(pending, size - 1)]
         padded = batch + batch[-1:] * (size - len(batch))

@@ -8,8 +8,9 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float
 
-from lgss_jax.baselines.graphs import affinity, spectral_clusters
-from lgss_jax.compilation import tuned_jit
+from lgss_jax.experiments.baselines.graphs import affinity, spectral_clusters
+from lgss_jax.support.compilation import tuned_jit
+from lgss_jax.support.vectors import unit_length
 
 _UNITS, _STEPS, _BATCH, _PAIRS = 128, 200, 128, 16_384
 
@@ -17,8 +18,7 @@ _UNITS, _STEPS, _BATCH, _PAIRS = 128, 200, 128, 16_384
 def _embed(
     kernel: Float[Array, "width unit"], vectors: Float[Array, "*shot width"]
 ) -> Float[Array, "*shot unit"]:
-    hidden = jnp.tanh(vectors @ kernel)
-    return hidden * jax.lax.rsqrt((hidden**2).sum(axis=-1, keepdims=True) + 1e-9)
+    return unit_length(jnp.tanh(vectors @ kernel))
 
 
 @tuned_jit

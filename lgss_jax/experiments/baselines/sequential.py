@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from lgss_jax.compilation import tuned_jit
 from lgss_jax.grouping.dp import Problem, best_cuts
 from lgss_jax.grouping.films import padded_size
 from lgss_jax.grouping.objective import banded_cosines, span_scores
+from lgss_jax.support.compilation import tuned_jit
 
 _BAND = 64
 Spans = Float[Array, "shot band"]

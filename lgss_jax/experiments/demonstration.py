@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from lgss_jax.config import load_config
+from lgss_jax.data.prepared import prepare
 from lgss_jax.errors import InputError
 from lgss_jax.exports.comparison import draw_comparison
 from lgss_jax.exports.formats import export
 from lgss_jax.film import Film
-from lgss_jax.prepared import prepare
-from lgss_jax.progress import log
 from lgss_jax.segmentation import segment
+from lgss_jax.support.progress import log
 from lgss_jax.synthetic.features import synthetic_film
 from lgss_jax.synthetic.movie import render_movie
 from lgss_jax.training.evaluation import evaluate

@@ -1,11 +1,8 @@
-"""Small text files of whole numbers, such as shot lists and labels, as people really save them; and CSV."""
+"""Small text files of whole numbers, such as shot lists and labels, as people really save them."""
 
-import csv
-import io
 import re
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int
@@ -77,13 +74,3 @@ def columns_of(path: Path, rows: list[Row], columns: range | list[int]) -> Int[n
     return np.array([[row.number(c, path) for c in columns] for row in rows], np.int64).reshape(
         -1, len(columns)
     )
-
-
-def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
-    """CSV with a heading row. Text that a spreadsheet would run as a formula gets an apostrophe first."""
-    file = io.StringIO()
-    writer = csv.writer(file)
-    writer.writerow(rows[0])
-    for row in rows:
-        writer.writerow(re.sub(r"^(?=\s*[=+\-@])", "'", v) if isinstance(v, str) else v for v in row.values())
-    return file.getvalue()

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Int
 
 from lgss_jax.film import UNKNOWN
-from lgss_jax.inference import span_shots
+from lgss_jax.scenes.inference import span_shots
 
 PADDING = -1
 

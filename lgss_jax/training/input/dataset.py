@@ -10,14 +10,15 @@ import numpy as np
 from jaxtyping import Int
 from ml_collections import ConfigDict
 
+from lgss_jax.data.film_ref import FilmRef
+from lgss_jax.data.schema import Schema
+from lgss_jax.data.splits import split_films
 from lgss_jax.errors import InputError
-from lgss_jax.files import checksum
 from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.metrics import required_labels
-from lgss_jax.references import FilmRef
-from lgss_jax.schema import Schema
-from lgss_jax.splits import split_films
-from lgss_jax.training import hosts, views
+from lgss_jax.support.files import checksum
+from lgss_jax.training import hosts
+from lgss_jax.training.input import augmentation
 
 Splits = dict[str, list[FilmRef]]
 _KEPT_IN_MEMORY = 2**26  # With so little, reading it for each validation would cost more than the epoch.
@@ -122,8 +123,8 @@ def open_dataset(
 def _load(ref: FilmRef, modalities: tuple[str, ...], made_up_labels: bool) -> Film:
     film = ref.load().with_modalities(modalities) if modalities else ref.load()
     if made_up_labels:
-        return views.reordered(
-            film, *views.spliced(np.random.default_rng(len(film)), np.zeros(len(film) - 1, int))
+        return augmentation.reordered(
+            film, *augmentation.spliced(np.random.default_rng(len(film)), np.zeros(len(film) - 1, int))
         )
     return film
 
@@ -138,13 +139,13 @@ def _example(
     """View `key[1]` of a film, and its labels. View 0 is the film itself."""
     seed, order = [config.seed, *key], None
     if key[1]:
-        order, labels = views.rearranged(np.random.default_rng(seed), labels)
+        order, labels = augmentation.rearranged(np.random.default_rng(seed), labels)
 
     def load() -> Film:
         film = ref.load()
         if order is not None:
-            film = views.reordered(film, order, labels)
-            film = views.reencoded(np.random.default_rng([*seed, 1]), film) if prepare else film
+            film = augmentation.reordered(film, order, labels)
+            film = augmentation.reencoded(np.random.default_rng([*seed, 1]), film) if prepare else film
         return prepare(film) if prepare else film
 
     return load, labels

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Int
 
+from lgss_jax.data.film_ref import UNSPLIT, FilmRef
+from lgss_jax.data.prepared import FilmBuilder
 from lgss_jax.errors import InputError
 from lgss_jax.film import Film
-from lgss_jax.inputs import VIDEO_SUFFIXES
-from lgss_jax.prepared import FilmBuilder
-from lgss_jax.references import UNSPLIT, FilmRef
 from lgss_jax.shots.lists import read_frame_ranges
+from lgss_jax.support.inputs import VIDEO_SUFFIXES
 
 
 def _plain(name: str) -> str:

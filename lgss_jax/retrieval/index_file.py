@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from lgss_jax.database import transaction
 from lgss_jax.errors import InputError
 from lgss_jax.retrieval.text import occurrences
+from lgss_jax.support.database import transaction
+from lgss_jax.support.vectors import unit_length
 
 FORMAT_VERSION = 1
 MAX_SHOTS = 5_000_000
@@ -80,7 +81,7 @@ class Store:
 
     def put(self, entry: Entry) -> None:
         """Adds a video, in place of any with its content or its path. Embeddings keep 8 bits a value."""
-        unit = entry.embeddings / (np.linalg.norm(entry.embeddings, axis=1, keepdims=True) + 1e-9)
+        unit = unit_length(entry.embeddings)
         shots = np.zeros(len(unit), SHOT)
         shots["start"], shots["end"] = entry.times.T
         shots["scene"], shots["scale"] = entry.scenes, np.abs(unit).max(axis=1) / 127 + 1e-12

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Int
 
-from lgss_jax.database import transaction
 from lgss_jax.features.extraction import Footage
+from lgss_jax.support.database import transaction
 
 FORMAT_VERSION = 1
 _SCHEMA = """

@@ -20,8 +20,8 @@ from jaxtyping import Int
 from lgss_jax.errors import InputError
 from lgss_jax.film import Film
 from lgss_jax.training import hosts
-from lgss_jax.training.dataset import Dataset
-from lgss_jax.training.windows import PADDING
+from lgss_jax.training.input.dataset import Dataset
+from lgss_jax.training.input.windows import PADDING
 
 Fetch = Callable[[Int[np.ndarray, "step part row shot"]], tuple[dict[str, Any], dict[str, Any]]]
 """Gives each modality's features and mask at the numbered shots, with rows spread over the devices."""

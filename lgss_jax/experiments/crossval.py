@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
+from lgss_jax.data.film_ref import UNSPLIT
+from lgss_jax.data.splits import find_films
 from lgss_jax.errors import InputError
-from lgss_jax.files import write_json
 from lgss_jax.metrics import METRICS, defined_mean
-from lgss_jax.progress import log
-from lgss_jax.references import UNSPLIT
-from lgss_jax.splits import find_films
+from lgss_jax.support.files import write_json
+from lgss_jax.support.progress import log
 from lgss_jax.training import hosts
 from lgss_jax.training.evaluation import evaluate, score_stages
 from lgss_jax.training.run import train

@@ -20,11 +20,11 @@ from tensorflow_datasets.core import dataset_builder
 from tensorflow_datasets.core.utils import gcs_utils
 from tensorflow_datasets.proto import tf_example_pb2
 
+from lgss_jax.data.film_ref import FilmRef, refuse_repeats
+from lgss_jax.data.schema import Schema
 from lgss_jax.errors import InputError
 from lgss_jax.film import UNKNOWN, Film
-from lgss_jax.progress import progress_bar
-from lgss_jax.references import FilmRef, refuse_repeats
-from lgss_jax.schema import Schema
+from lgss_jax.support.progress import progress_bar
 
 # Otherwise TFDS asks Google's bucket about every dataset that it opens.
 gcs_utils._is_gcs_disabled = True
@@ -159,7 +159,9 @@ def _features(schema: Schema) -> tfds.features.FeaturesDict:
 def prepare(name: str, source: str | Path, output: str | Path, **options: Any) -> dict[str, Any]:
     """Builds the TFDS dataset `name` from the folder `source`, under `output`; returns its statistics."""
     package = importlib.import_module("lgss_jax.datasets")
-    names = [module.name for module in pkgutil.iter_modules(package.__path__)]
+    names = [
+        module.name for module in pkgutil.iter_modules(package.__path__) if not module.name.startswith("_")
+    ]
     if name not in names:
         raise InputError(f"no dataset '{name}'; there are {', '.join(names)}")
     builder_class = type(tfds.builder(name, data_dir=output, try_gcs=False))

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from flax import traverse_util
 
+from lgss_jax.data.schema import Schema
 from lgss_jax.errors import InputError
-from lgss_jax.film import SPECTROGRAM_SHAPE
-from lgss_jax.models.registry import build_module
-from lgss_jax.pickles import load_pickle
-from lgss_jax.scene_model import MODEL_FILE, SceneModel
-from lgss_jax.schema import Schema
+from lgss_jax.scenes.model import MODEL_FILE, SceneModel
+from lgss_jax.scenes.networks import build_module
+from lgss_jax.support.pickles import load_pickle
+from lgss_jax.support.spectrogram import SPECTROGRAM_SHAPE
 
 _MODALITIES = {"place": "place", "cast": "cast", "act": "action", "aud": "audio"}
 

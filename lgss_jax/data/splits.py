@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from lgss_jax.data.film_ref import SPLITS, UNSPLIT, FilmRef, refuse_repeats
 from lgss_jax.errors import InputError
 from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.metrics import required_labels
-from lgss_jax.references import SPLITS, UNSPLIT, FilmRef, refuse_repeats
 
 
 def feature_files(folder: Path) -> list[Path]:
@@ -35,7 +35,7 @@ def find_films(path: str | Path) -> dict[str, list[FilmRef]]:
     if prepared := _prepared_datasets(folder):
         if len(prepared) > 1:
             raise InputError(f"{folder}: holds several datasets; name one, such as {prepared[0]}")
-        from lgss_jax.prepared import open_prepared  # TFDS is slow to import.
+        from lgss_jax.data.prepared import open_prepared  # TFDS is slow to import.
 
         found = open_prepared(prepared[0])
     else:

@@ -8,8 +8,9 @@ import flax.linen as nn
 from flax.core import FrozenDict
 
 from lgss_jax.errors import InputError
+from lgss_jax.models.ensemble import Ensemble
 from lgss_jax.models.lgss import LGSS
-from lgss_jax.models.similarity_net import Ensemble, SimilarityNet
+from lgss_jax.models.similarity_net import SimilarityNet
 
 BUILT_IN: dict[str, type[nn.Module]] = {"lgss": LGSS, "similarity": SimilarityNet}
 

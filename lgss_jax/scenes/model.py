@@ -14,19 +14,19 @@ import numpy as np
 from flax import traverse_util
 from jaxtyping import Float
 
+from lgss_jax.data.schema import Schema
 from lgss_jax.errors import InputError
-from lgss_jax.files import atomic_path
 from lgss_jax.film import Film
 from lgss_jax.grouping.films import Grouping, group_films
-from lgss_jax.inference import local_log_odds
-from lgss_jax.models.registry import BUILT_IN, build_module
-from lgss_jax.models.similarity_net import film_preparer
-from lgss_jax.schema import Schema
-from lgss_jax.similarity import shot_vectors
+from lgss_jax.models.ensemble import film_preparer
+from lgss_jax.scenes.inference import local_log_odds
+from lgss_jax.scenes.networks import BUILT_IN, build_module
+from lgss_jax.scenes.similarity import shot_vectors
+from lgss_jax.support.files import atomic_path
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.npz"
-DEFAULT_MODEL = Path(__file__).with_name("default_model.npz")
+DEFAULT_MODEL = Path(__file__).parents[1] / "default_model.npz"
 _FILMS_AT_ONCE = 4
 
 

@@ -7,6 +7,8 @@ from jaxtyping import Float, Int
 from scipy import linalg
 from sklearn.cluster import KMeans
 
+from lgss_jax.support.vectors import unit_length
+
 Affinity = Float[np.ndarray, "shot shot"]
 
 
@@ -22,10 +24,7 @@ def spectral_clusters(
     """Each shot's cluster, for each number of clusters."""
     scale, size = weights.sum(axis=1) ** -0.5, len(weights)
     axes = linalg.eigh(weights * scale * scale[:, None], subset_by_index=[size - max(counts), size - 1])[1]
-    embeddings = (
-        axes[:, -count:] / (np.linalg.norm(axes[:, -count:], axis=1, keepdims=True) + 1e-9)
-        for count in counts
-    )
+    embeddings = (unit_length(axes[:, -count:]) for count in counts)
     return [
         KMeans(rows.shape[1], n_init=1, random_state=random.integers(2**31)).fit_predict(rows)
         for rows in embeddings
@@ -53,7 +52,7 @@ def sequence_alignment(vectors: np.ndarray, random: np.random.Generator) -> Floa
     """Chasanis et al.: cluster the shots, then align the clusters before each cut with those after it."""
     [cluster] = spectral_clusters(affinity(vectors), [max(2, len(vectors) // 10)], random)
     centres = np.eye(cluster.max() + 1, dtype=np.float32)[cluster].T @ vectors
-    centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-9
+    centres = unit_length(centres)
     likeness, cuts, gap, totals = centres @ centres.T, np.arange(len(vectors) - 1), 0.5, []
     for width in (2, 3):
         before, after = (

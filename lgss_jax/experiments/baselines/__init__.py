@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jaxtyping import Float
 
-from lgss_jax.baselines import graphs, sequential, siamese
 from lgss_jax.errors import InputError
+from lgss_jax.experiments.baselines import graphs, sequential, siamese
 from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.metrics import best_threshold, required_labels
-from lgss_jax.similarity import shot_vectors
+from lgss_jax.scenes.similarity import shot_vectors
 
 MAX_SHOTS = 5_000
 Vectors = Float[np.ndarray, "shot width"]

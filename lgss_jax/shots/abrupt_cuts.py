@@ -12,7 +12,7 @@ def is_blank(signals: Float[np.ndarray, "frame signal"]) -> Bool[np.ndarray, " f
     return signals[:, columns.CONTRAST] < np.log(1e-4)
 
 
-def evident_cuts(signals: Float[np.ndarray, "frame signal"]) -> Bool[np.ndarray, " frame"]:
+def abrupt_cuts(signals: Float[np.ndarray, "frame signal"]) -> Bool[np.ndarray, " frame"]:
     """Lone jumps to other shapes and other colours that do not come back. The ends lack context."""
     distances = np.exp(
         signals[:, np.add.outer([columns.LUMA, columns.CHROMA], range(len(columns.LAGS)))]

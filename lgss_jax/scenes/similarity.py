@@ -4,7 +4,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lgss_jax.film import SPECTROGRAM_SHAPE, Film
+from lgss_jax.film import Film
+from lgss_jax.support.spectrogram import is_spectrogram
+from lgss_jax.support.vectors import unit_length
 
 REACH = 12
 _WIDTHS = (1, 2, 3, 5, 8, 12)
@@ -24,13 +26,13 @@ _MIDDLE = 2 * REACH - 1
 def unit_rows(film: Film, modality: str, *, centre: bool = True) -> Float[np.ndarray, "shot width"]:
     """A modality's rows at unit length, less the film's mean; zero for missing shots."""
     rows = film.features[modality]
-    rows = rows.mean(axis=2, dtype=np.float32) if rows.shape[1:] == SPECTROGRAM_SHAPE else rows
+    rows = rows.mean(axis=2, dtype=np.float32) if is_spectrogram(rows.shape[1:]) else rows
     rows = rows.reshape(len(film), -1).astype(np.float32)
     seen = _seen(film, modality)
     if centre and seen.any():
         rows -= rows.sum(axis=0) / np.float32(seen.sum())
-    rows *= (seen / np.sqrt(np.vecdot(rows, rows) + 1e-12))[:, None]
-    return rows
+    rows[~seen] = 0
+    return unit_length(rows)
 
 
 def shot_vectors(film: Film, *, centre: bool = True) -> Float[np.ndarray, "shot width"]:
@@ -40,10 +42,6 @@ def shot_vectors(film: Film, *, centre: bool = True) -> Float[np.ndarray, "shot 
 
 def _seen(film: Film, modality: str) -> Bool[np.ndarray, " shot"]:
     return film.mask(modality) & film.features[modality].reshape(len(film), -1).any(axis=1)
-
-
-def _unit(rows: Float[np.ndarray, "shot width"]) -> Float[np.ndarray, "shot width"]:
-    return rows / np.sqrt(np.vecdot(rows, rows) + np.float32(1e-12))[:, None]
 
 
 def _steady_axes(rows: Float[np.ndarray, "shot width"]) -> Float[np.ndarray, "shot axis"]:
@@ -56,7 +54,7 @@ def _steady_axes(rows: Float[np.ndarray, "shot width"]) -> Float[np.ndarray, "sh
     rows = rows @ (sample.T @ (mixes / np.sqrt(spreads.clip(0) + 1e-6))[:, -_AXES:].astype(np.float32))
     steps = np.concatenate([rows[lag:] - rows[:-lag] for lag in (1, 2, 3)])
     jumps, axes = np.linalg.eigh(steps.T @ steps)
-    return _unit(rows @ axes / np.sqrt(jumps.clip(0) + 2 * jumps.mean() + 1e-12))
+    return unit_length(rows @ axes / np.sqrt(jumps.clip(0) + 2 * jumps.mean() + 1e-12))
 
 
 def _count_above(
@@ -93,10 +91,12 @@ def modality_bands(film: Film, modality: str) -> tuple[Band, Band]:
     if modality.lower() in _COLOUR or seen.sum() < 2:
         return _cosines_and_ranks(rows, seen)
     # Square roots keep a few large activations from deciding everything.
-    tamed = _unit(np.copysign(np.sqrt(np.abs(rows[seen])), rows[seen]))
+    tamed = unit_length(np.copysign(np.sqrt(np.abs(rows[seen])), rows[seen]))
     tamed -= tamed.mean(axis=0)
     row_of_shot = (np.cumsum(seen) - 1).clip(0)
-    plain, steady = (_cosines_and_ranks(x[row_of_shot], seen) for x in (_unit(tamed), _steady_axes(tamed)))
+    plain, steady = (
+        _cosines_and_ranks(x[row_of_shot], seen) for x in (unit_length(tamed), _steady_axes(tamed))
+    )
     return plain[0], steady[1]
 
 

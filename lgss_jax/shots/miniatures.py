@@ -1,10 +1,8 @@
 """Tiny square pictures of every frame, in chunks, for shot detection."""
 
 import itertools
-import queue
-import threading
-from collections.abc import Generator, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -17,7 +15,6 @@ _CHUNK_FRAMES = 512
 _BAR_LEVEL = 26  # Video black is 16.
 _WIDEST_BAR = 23  # An upright phone video inside 16:9.
 
-Item = TypeVar("Item")
 Packed = UInt8[np.ndarray, "frame 96 64"]
 """YUV 4:2:0: 64 rows of luma, then the two 32 x 32 chroma planes."""
 
@@ -36,40 +33,10 @@ def _plan(frame: av.VideoFrame) -> Chain:
     return [*[("field", "")] * halvings, shrink, ("format", "yuv420p"), *upright(frame)]
 
 
-def thumbnail_chunks(frames: Iterable[av.VideoFrame]) -> Iterator[Packed]:
+def miniature_chunks(frames: Iterable[av.VideoFrame]) -> Iterator[Packed]:
     shrink, frames = FrameFilter(_plan), iter(frames)
     while chunk := [shrink(frame).to_ndarray() for frame in itertools.islice(frames, _CHUNK_FRAMES)]:
         yield np.stack(chunk)
-
-
-def in_background(items: Iterable[Item], ahead: int = 2) -> Generator[Item, None, None]:
-    """Produces `items` in another thread. Close the result before closing what they are read from."""
-    slots: queue.Queue[tuple[str, Any]] = queue.Queue(ahead)
-    stop = threading.Event()
-
-    def produce() -> None:
-        try:
-            for item in items:
-                slots.put(("item", item))
-                if stop.is_set():
-                    break
-            slots.put(("end", None))
-        except BaseException as error:
-            slots.put(("error", error))
-
-    threading.Thread(target=produce, daemon=True).start()
-    kind = "item"
-    try:
-        while kind == "item":
-            kind, value = slots.get()
-            if kind == "error":
-                raise value
-            if kind == "item":
-                yield value
-    finally:
-        stop.set()
-        while kind == "item":
-            kind, _ = slots.get()
 
 
 def with_context(chunks: Iterable[np.ndarray], margin: int) -> Iterator[np.ndarray]:

@@ -1,0 +1,1 @@
+"""Finding, splitting and reading films, and their schema."""

@@ -1,0 +1,1 @@
+"""From films to batches: windows, augmentation, and where the features are kept."""
