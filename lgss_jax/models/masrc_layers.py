@@ -1,0 +1,97 @@
+"""MASRC's layers: attention along a graph's edges, and the detector that reads a map of cosines."""
+
+import functools
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from lgss_jax.models.layers import fan_in_uniform
+
+_LONGEST_WAVELENGTH = 10_000.0  # Of the position code, as in the Transformer.
+_XAVIER = nn.initializers.xavier_uniform()
+
+xavier_dense = functools.partial(nn.Dense, kernel_init=_XAVIER)
+
+
+def position_code(shots: int, width: int) -> Float[np.ndarray, "shot width"]:
+    """Sines and cosines, interleaved."""
+    angles = np.arange(shots)[:, None] / _LONGEST_WAVELENGTH ** (np.arange(0, width, 2) / width)
+    return np.stack([np.sin(angles), np.cos(angles)], axis=-1).reshape(shots, -1)[:, :width]
+
+
+def in_clips(shots: Array, size: int) -> Array:
+    """[batch, shot, ...] to [batch, clip, size, ...]: every run of `size` consecutive shots."""
+    return shots[:, np.arange(shots.shape[1] - size + 1)[:, None] + np.arange(size)]
+
+
+class GraphBlock(nn.Module):
+    """What one round of attention adds to each shot. The caller projects the shots to half of `width`.
+
+    Only the graph's edges are scored, of which there are at most `most_edges`.
+    """
+
+    width: int
+    most_edges: int
+    dropout: float
+
+    @nn.compact
+    def __call__(
+        self, projected: Float[Array, "*clip shot half"], graph: Bool[Array, "*clip shot shot"], train: bool
+    ) -> Float[Array, "*clip shot width"]:
+        half = projected.shape[-1]
+        init = fan_in_uniform(half)
+        norm = functools.partial(nn.LayerNorm, epsilon=1e-6, scale_init=init, bias_init=init)
+        linear = functools.partial(nn.Dense, use_bias=False, kernel_init=init)
+        hidden = nn.relu(norm(name="input_norm")(projected))
+
+        # Products with one-hot rows pick each edge's ends. Their gradients are products too, not scatters.
+        source, target = _edge_ends(graph, self.most_edges)
+        pairs = source @ linear(half, name="query")(hidden) + target @ linear(half, name="key")(hidden)
+        pairs = nn.Dropout(self.dropout, deterministic=not train)(nn.relu(pairs))
+        edge_scores = linear(1, name="score")(pairs)
+        scores = jnp.einsum("...ei,...ej->...ij", source * edge_scores, target)
+
+        message = nn.softmax(scores, where=graph) @ hidden
+        return xavier_dense(self.width, name="output")(nn.relu(norm(name="message_norm")(message)))
+
+
+def _edge_ends(
+    graph: Bool[Array, "*clip shot shot"], most_edges: int
+) -> tuple[Float[Array, "*clip edge shot"], Float[Array, "*clip edge shot"]]:
+    """One-hot rows for the two ends of each edge. Rows after the last edge are zero."""
+    shots = graph.shape[-1]
+    list_edges = functools.partial(jnp.nonzero, size=most_edges, fill_value=shots)
+    source, target = jnp.vectorize(list_edges, signature="(n,n)->(e),(e)")(graph)
+    return jax.nn.one_hot(source, shots), jax.nn.one_hot(target, shots)
+
+
+class Detector(nn.Module):
+    """A cut's log-odds, from the cosines between the shots before it (rows) and after it (columns)."""
+
+    channels: int
+    head_units: int
+    dropout: float
+    clamp: bool
+
+    @nn.compact
+    def __call__(self, cosines: Float[Array, "*cut row column map"], train: bool) -> Float[Array, "*cut"]:
+        def convolve(picture: Array, channels: int, name: str) -> Array:
+            margins = [(0, 0)] * (picture.ndim - 3) + [(1, 1), (1, 1), (0, 0)]
+            layer = nn.Conv(channels, (3, 3), padding="VALID", kernel_init=_XAVIER, name=name)
+            return nn.relu(layer(jnp.pad(picture, margins, mode="edge")))
+
+        picture = convolve(cosines, self.channels, "conv1")
+        picture = convolve(picture, self.channels, "conv2")
+        picture = nn.max_pool(picture, (2, 2), strides=(2, 2))
+        picture = convolve(picture, 2 * self.channels, "conv3")
+        picture = convolve(picture, 2 * self.channels, "conv4")
+        picture = xavier_dense(1, name="merge")(picture)[..., 0]
+        if self.clamp:
+            picture = picture.clip(-1.0, 1.0)
+        self.sow("intermediates", "map", picture)
+        hidden = nn.relu(xavier_dense(self.head_units, name="hidden")(picture.mean(axis=-1)))
+        hidden = nn.Dropout(self.dropout, deterministic=not train)(hidden)
+        return xavier_dense(1, name="logit")(hidden)[..., 0]
