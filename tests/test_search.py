@@ -17,7 +17,6 @@ from lgss_jax import InputError, Ranking, Searcher
 from lgss_jax.retrieval import descriptor, evaluation, rerank
 from lgss_jax.retrieval.index_file import Store
 from lgss_jax.retrieval.ranking import _top
-from lgss_jax.retrieval.subtitles import read_subtitles
 from lgss_jax.retrieval.text import TextIndex, occurrences
 from lgss_jax.support.vectors import unit_length
 
@@ -151,13 +150,6 @@ def test_clear_messages(library, toy_weights, tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             attempt()
-
-
-@pytest.mark.parametrize("text", ["just words", SUBTITLES.replace("00:00:20,000", "00:0x")])
-def test_malformed_subtitles(tmp_path, text):
-    (tmp_path / "a.srt").write_text(text)
-    with pytest.raises(InputError, match=r"a\.srt: malformed subtitles"):
-        read_subtitles(tmp_path / "a.srt")
 
 
 def test_bm25_matches_a_reference():

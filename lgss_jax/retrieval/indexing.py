@@ -14,11 +14,11 @@ from lgss_jax.features.extraction import Footage
 from lgss_jax.features.modalities import Modality, Weights, embedding, network
 from lgss_jax.retrieval import descriptor
 from lgss_jax.retrieval.index_file import Entry, Store, find_video
-from lgss_jax.retrieval.subtitles import Cue, embedded_subtitles, read_subtitles, subtitle_files
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.segmentation import segment
 from lgss_jax.support.progress import progress_bar
 from lgss_jax.video.sound import Sound
+from lgss_jax.video.subtitles import Cue, video_cues
 
 _DESCRIPTOR = Modality(
     "descriptor", "cuhk/1", lambda shots: descriptor.describe([picture for [picture] in shots])
@@ -38,11 +38,10 @@ def index_video(
     embedder, known = embedding("search", chosen.open("search", "siglip")), store.videos()
     if known:
         store.require_encoder(known[0]["encoder"], embedder.encoder)
-    cues = [cue for file in subtitle_files(path) for cue in read_subtitles(file)] if path.is_file() else []
     scenes = segment(path, model, weights=weights)
     if (footage := scenes.footage) is None:
         raise scenes.film.error("only videos can be indexed")
-    cues = cues or embedded_subtitles(path, footage.origin)
+    cues = video_cues(path, footage.origin)
     cues += _transcript(footage, chosen, transcribe)
     scene_of_shot = np.append(0, np.cumsum(np.asarray(scenes.film.prediction)))
     texts = _scene_texts(cues, footage.times[scenes.spans[1:, 0], 0])

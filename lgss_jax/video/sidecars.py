@@ -1,0 +1,74 @@
+"""Which subtitle files belong to which video, judged by their names."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from lgss_jax.support.inputs import VIDEO_SUFFIXES
+
+SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
+
+_LANGUAGE_CODE = re.compile(r"[a-z]{2,3}([-_][a-z0-9]{2,4}){0,2}")
+# Sequels and parts, which look like language codes. In lower case, "vi" is Vietnamese.
+_PART_NUMBER = re.compile(r"VI|(?i:ii|iii|iv|vii|ix|xi|xii|one|two|six|ten)")
+_TAG_WORDS = """
+afrikaans albanian arabic armenian basque bengali bosnian brazilian bulgarian cantonese castilian catalan
+chinese croatian czech danish dutch english estonian farsi filipino finnish flemish french galician georgian
+german greek gujarati hebrew hindi hungarian icelandic indonesian irish italian japanese kannada kazakh korean
+kurdish latin latvian lithuanian macedonian malay malayalam mandarin marathi mongolian nepali norwegian
+persian polish portuguese punjabi romanian russian serbian sinhala slovak slovenian spanish swahili swedish
+tagalog tamil telugu thai turkish ukrainian urdu vietnamese welsh
+dansk deutsch español espanol français francais italiano magyar nederlands norsk polski português portugues
+suomi svenska türkçe русский 中文 日本語 한국어
+american auto canadian captions default european forced foreign full orig original simplified subs subtitles
+traditional
+"""
+_TAGS = frozenset(_TAG_WORDS.split())
+
+
+def sidecars_in(folder: Path, also: Path | None = None) -> dict[str, list[Path]]:
+    """The subtitle files of a folder's videos, by the video's file name.
+
+    Those of `film.mp4` are `film.srt` and `film.mp4.srt`, with any languages and flags before the ending:
+    `film.en.vtt`, `film.German.forced.srt`. A file that fits two videos goes to the one with the longer name.
+
+    Args:
+      also: A file to count as a video whatever its ending.
+    """
+    files = sorted(folder.iterdir())
+    videos: dict[str, list[str]] = defaultdict(list)
+    for file in files:
+        if file.suffix.lower() in VIDEO_SUFFIXES or (also and file.name == also.name):
+            for name in {_folded(file.name), _folded(file.stem)}:
+                videos[name].append(file.name)
+    found = defaultdict(list)
+    for file in files:
+        if file.suffix.lower() in SUBTITLE_SUFFIXES:
+            for video in _owners(file.stem, videos):
+                found[video].append(file)
+    return dict(found)
+
+
+def _owners(name: str, videos: Mapping[str, list[str]]) -> list[str]:
+    while _folded(name) not in videos:
+        name, dot, tag = name.rpartition(".")
+        if not dot or not _is_tag(tag):
+            return []
+    return videos[_folded(name)]
+
+
+def _is_tag(text: str) -> bool:
+    """Such as "en", "pt-BR" or "English (SDH)"."""
+    if _PART_NUMBER.fullmatch(text) or f".{text.lower()}" in VIDEO_SUFFIXES:
+        return False
+    if _LANGUAGE_CODE.fullmatch(text.lower()):
+        return True
+    words = re.findall(r"[^\W_]+", _folded(text))
+    is_known = [word in _TAGS for word in words]
+    return any(is_known) and all(word in _TAGS or _LANGUAGE_CODE.fullmatch(word) for word in words)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
