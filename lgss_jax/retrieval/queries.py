@@ -80,6 +80,10 @@ class Searcher:
         starts = library.shots["start"][slice(*library.first_shots[number : number + 2])]
         return f"{library.paths[number]}#{max(np.searchsorted(starts, seconds, 'right') - 1, 0)}"
 
+    def paths(self) -> dict[str, str]:
+        """The path of each indexed video, by its content id; empty if there is no index yet."""
+        return {row["content"]: row["path"] for row in self.store.videos()}
+
     def _current(self) -> Library:
         if not self._library or self._library.revision != [
             (row["id"], row["path"]) for row in self.store.videos()

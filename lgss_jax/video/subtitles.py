@@ -151,7 +151,11 @@ def embedded_subtitles(video: Path, origin: float = 0.0) -> list[Cue]:
         streams = [stream for stream in container.streams.subtitles if stream.cctx]
         try:
             for packet in container.demux(streams) if streams else ():
-                if packet.pts is None or not packet.size or not (text := _packet_text(packet)):
+                if (
+                    packet.pts is None
+                    or not packet.size
+                    or not (text := _packet_text(packet, packet.stream.cctx.name))
+                ):
                     continue
                 start = float(packet.pts * packet.time_base) - origin
                 cues.append(Cue(start, start + float((packet.duration or 0) * packet.time_base), text))
@@ -160,9 +164,9 @@ def embedded_subtitles(video: Path, origin: float = 0.0) -> list[Cue]:
     return cues
 
 
-def _packet_text(packet: av.Packet) -> str:
+def _packet_text(packet: av.Packet, codec: str) -> str:
     # FFmpeg too decodes to SubStation, so the tracks that hold plain text are read as they are.
-    codec, data = packet.stream.cctx.name, bytes(packet)
+    data = bytes(packet)
     if codec in ("srt", "subrip", "webvtt"):
         return _plain_text(data.decode(errors="replace"), is_webvtt=codec == "webvtt")
     if codec == "mov_text":
