@@ -4,12 +4,13 @@ import dataclasses
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from numpy.typing import ArrayLike
 
 from lgss_jax.errors import InputError
 from lgss_jax.support.files import atomic_path, refuse_existing
@@ -28,7 +29,11 @@ _FIELD_KEYS = {
     "fps": "fps",
     "times": "meta/times",
     "prediction": "meta/prediction",
+    "uncalibrated": "meta/uncalibrated",
 }
+_MASK_PREFIX = "present/"
+_ANNOTATOR_PREFIX = "meta/annotators/"
+_LABELS = (UNKNOWN, 0, 1)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -45,6 +50,12 @@ class Film:
       times: Start and end of each shot in seconds, from the video's timestamps.
       encoders: What made each modality.
       source: Where the film was read from, for messages.
+      annotators: Where several people labelled the film, each one's `boundary` by name. Scores are
+        reported against each; `boundary` is what a model trains on.
+      uncalibrated: The network's own probability for each cut, before calibration and grouping.
+
+    Raises:
+      InputError: If the arrays do not fit each other, or hold impossible values.
     """
 
     name: str
@@ -58,20 +69,29 @@ class Film:
     times: Float[np.ndarray, "shot 2"] | None = None
     encoders: Mapping[str, str] = dataclasses.field(default_factory=dict)
     source: str = ""
+    annotators: Mapping[str, Int[np.ndarray, " cut"]] = dataclasses.field(default_factory=dict)
+    uncalibrated: Float[np.ndarray, " cut"] | None = None
 
     def __post_init__(self) -> None:
-        def store(field: str, value: Any) -> None:
+        def store(field: str, value: object) -> None:
             object.__setattr__(self, field, value)
 
         store("source", self.source or self.name)
         store("shots", self._checked_shots())
         cuts = (len(self) - 1,)
         if self.boundary is not None:
-            store("boundary", self._checked("boundary", self.boundary, cuts, (-1, 0, 1)).astype(np.int8))
+            store("boundary", self._checked("boundary", self.boundary, cuts, _LABELS).astype(np.int8))
+        annotators = {
+            name: self._checked(_ANNOTATOR_PREFIX + name, labels, cuts, _LABELS).astype(np.int8)
+            for name, labels in self.annotators.items()
+        }
+        store("annotators", annotators)
         if self.prediction is not None:
             store("prediction", self._checked("prediction", self.prediction, cuts, (0, 1)).astype(bool))
         if self.scores is not None:
             store("scores", self._checked("scores", self.scores, cuts).astype(np.float64))
+        if self.uncalibrated is not None:
+            store("uncalibrated", self._checked("uncalibrated", self.uncalibrated, cuts).astype(np.float64))
         if self.times is not None:
             store("times", self._checked("times", self.times, (len(self), 2)).astype(np.float64))
         if self.fps is not None:
@@ -81,7 +101,7 @@ class Film:
         if strays := sorted(self.present.keys() - self.features.keys()):
             raise self.error(f"there is a mask for '{strays[0]}' but no such modality")
         masks = {
-            name: self._checked(f"present/{name}", mask, (len(self),), (0, 1)).astype(bool)
+            name: self._checked(_MASK_PREFIX + name, mask, (len(self),), (0, 1)).astype(bool)
             for name, mask in self.present.items()
         }
         store("present", masks)
@@ -91,15 +111,18 @@ class Film:
         return len(self.shots)
 
     def error(self, cause: str) -> InputError:
+        """An error that names where the film came from."""
         return InputError(f"{self.source}: {cause}")
 
     def replace(self, **changes: Any) -> Self:
+        """A checked copy with these attributes changed."""
         return dataclasses.replace(self, **changes)
 
     def mask(self, modality: str) -> Bool[np.ndarray, " shot"]:
+        """Which shots have the modality."""
         return self.present.get(modality, np.ones(len(self), bool))
 
-    def with_modalities(self, names: Mapping[str, Any] | tuple[str, ...]) -> Self:
+    def with_modalities(self, names: Collection[str]) -> Self:
         """The same film with only these modalities, all of which it must have."""
         if missing := [name for name in names if name not in self.features]:
             raise self.error(f"no modality '{missing[0]}' (it has: {', '.join(self.features) or 'none'})")
@@ -112,15 +135,14 @@ class Film:
     def part(self, first: int, last: int) -> Self:
         """Shots `first` to `last`, with their features and labels."""
         shots, cuts = slice(first, last + 1), slice(first, last)
-        fields = {"shots": shots, "times": shots, "boundary": cuts, "scores": cuts, "prediction": cuts}
+        per_shot = {name: getattr(self, name) for name in ("shots", "times")}
+        per_cut = {name: getattr(self, name) for name in ("boundary", "scores", "prediction", "uncalibrated")}
         return self.replace(
-            **{
-                name: getattr(self, name)[rows]
-                for name, rows in fields.items()
-                if getattr(self, name) is not None
-            },
+            **{name: rows[shots] for name, rows in per_shot.items() if rows is not None},
+            **{name: rows[cuts] for name, rows in per_cut.items() if rows is not None},
             features={name: rows[shots] for name, rows in self.features.items()},
             present={name: mask[shots] for name, mask in self.present.items()},
+            annotators={name: labels[cuts] for name, labels in self.annotators.items()},
         )
 
     def without_features(self, **changes: Any) -> Self:
@@ -144,13 +166,15 @@ class Film:
         return {
             **{key: np.asarray(value) for key, value in fields.items() if value is not None},
             **self.features,
-            **{f"present/{name}": mask for name, mask in self.present.items()},
+            **{_MASK_PREFIX + name: mask for name, mask in self.present.items()},
+            **{_ANNOTATOR_PREFIX + name: labels for name, labels in self.annotators.items()},
             "meta/version": np.asarray(FORMAT_VERSION),
             "meta/encoders": np.asarray(json.dumps(dict(self.encoders))),
         }
 
     @classmethod
     def from_arrays(cls, name: str, arrays: Mapping[str, Any], source: str = "") -> Self:
+        """The film that `to_arrays` describes."""
         rest = dict(arrays)
         version = rest.pop("meta/version", FORMAT_VERSION)
         if not np.array_equal(version, FORMAT_VERSION):
@@ -159,13 +183,22 @@ class Film:
             raise InputError(f"{source}: no 'shots' array, so this is not a feature file")
         fields = {field: rest.pop(key, None) for field, key in _FIELD_KEYS.items()}
         encoders = json.loads(str(rest.pop("meta/encoders", "{}")))
-        masks = [key for key in rest if key.startswith("present/")]
-        present = {key.removeprefix("present/"): rest.pop(key) for key in masks}
-        return cls(name, features=rest, present=present, encoders=encoders, source=source, **fields)
+
+        def take_group(prefix: str) -> dict[str, np.ndarray]:
+            keys = [key for key in rest if key.startswith(prefix)]
+            return {key.removeprefix(prefix): rest.pop(key) for key in keys}
+
+        fields["present"] = take_group(_MASK_PREFIX)
+        fields["annotators"] = take_group(_ANNOTATOR_PREFIX)
+        return cls(name, features=rest, encoders=encoders, source=source, **fields)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Reads a feature file. Pickled contents are refused."""
+        """Reads a feature file; the film takes the file's name.
+
+        Raises:
+          InputError: If it is missing, damaged, too large, or holds pickles.
+        """
         try:
             with zipfile.ZipFile(path) as archive:
                 if sum(entry.file_size for entry in archive.infolist()) > MAX_FILE_BYTES:
@@ -182,6 +215,7 @@ class Film:
             raise InputError(f"{path}: holds something other than plain arrays ({error})") from error
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Writes a feature file, whole or not at all. An existing one is refused unless `overwrite`."""
         refuse_existing(Path(path), overwrite)
         with atomic_path(Path(path)) as scratch, zipfile.ZipFile(scratch, "w") as archive:
             # np.savez would take a modality called "file" for its own argument.
@@ -190,7 +224,7 @@ class Film:
                     np.lib.format.write_array(entry, array, allow_pickle=False)
 
     def _checked(
-        self, key: str, value: Any, shape: tuple[int, ...], allowed: tuple[int, ...] = ()
+        self, key: str, value: ArrayLike, shape: tuple[int, ...], allowed: tuple[int, ...] = ()
     ) -> np.ndarray:
         array = np.asarray(value)
         if array.dtype.kind not in "biuf":

@@ -17,7 +17,10 @@ from conftest import command, lgss, tiny_config, tiny_flags, write_films
 
 import lgss_jax
 from lgss_jax import InputError, SceneModel
-from lgss_jax.grouping.films import Grouping, _group_batch, _padded
+from lgss_jax.grouping import Grouping
+from lgss_jax.grouping.candidates import ScoredShots, super_shots
+from lgss_jax.grouping.films import compiled_group
+from lgss_jax.grouping.super_shots import Objective, Refinement
 from lgss_jax.metrics import METRICS
 from lgss_jax.models import LGSS
 from lgss_jax.training import hosts, step
@@ -125,8 +128,9 @@ def test_each_device_works_on_its_own_rows():
 def test_the_step_and_the_grouping_lower_for_accelerators(platform):
     traced = traced_step("bfloat16")
     assert "stablehlo.convolution" in traced.lower(lowering_platforms=(platform,)).as_text()
-    film = _padded(np.ones((9, 4), "f"), np.zeros(8), np.arange(10.0), np.arange(3), 256, Grouping())
-    traced = _group_batch.trace(jax.tree.map(lambda x: x[None], film), 1.0, 5, 0.5)
+    film = ScoredShots(np.ones((9, 4), "f"), np.zeros(8), np.arange(10.0))
+    padded = super_shots(film, np.arange(3), 256, Grouping())
+    traced = compiled_group.trace(padded, Objective(1.0, 0.0), Refinement(4, 0.5))
     assert "stablehlo.while" in traced.lower(lowering_platforms=(platform,)).as_text()
 
 

@@ -4,10 +4,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+_LEAST_SQUARED_LENGTH = 1e-12
+
 
 def banded_cosines(vectors: Float[Array, "unit width"], band: int) -> Float[Array, "unit band"]:
     """At [i, d], the cosine of units i and i-d. Entries that reach before unit 0 mean nothing."""
     count = len(vectors)
+    # A unit's band lies within its own block of `band` units and the block before.
     blocks = jnp.pad(vectors, ((0, -count % band), (0, 0))).reshape(-1, band, vectors.shape[1])
     dots = jnp.concatenate(
         [
@@ -18,7 +21,7 @@ def banded_cosines(vectors: Float[Array, "unit width"], band: int) -> Float[Arra
     )
     offsets = jnp.arange(band)
     dots = dots[:, offsets[:, None], band + offsets[:, None] - offsets].reshape(-1, band)[:count]
-    scale = jax.lax.rsqrt(dots[:, 0] + 1e-12)
+    scale = jax.lax.rsqrt(dots[:, 0] + _LEAST_SQUARED_LENGTH)
     return dots * scale[:, None] * scale[jnp.maximum(jnp.arange(count)[:, None] - offsets, 0)]
 
 
@@ -46,3 +49,10 @@ def span_scores(vectors: Float[Array, "unit width"], band: int) -> Float[Array, 
     alone = jnp.zeros(len(vectors))
     longer = jax.lax.scan(add_earlier_unit, (alone, jnp.full(rows.shape, -1.0)), members[1:])[1]
     return jnp.concatenate([alone[None], longer]).T
+
+
+def scene_scores(
+    vectors: Float[Array, "unit width"], band: int, cohesion: float, length_penalty: float
+) -> Float[Array, "unit band"]:
+    """`span_scores` times `cohesion`, less `length_penalty` times the square of the scene's units."""
+    return cohesion * span_scores(vectors, band) - length_penalty * jnp.arange(1, band + 1) ** 2

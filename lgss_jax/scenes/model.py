@@ -17,36 +17,17 @@ from jaxtyping import Float
 from lgss_jax.data.schema import Schema
 from lgss_jax.errors import InputError
 from lgss_jax.film import Film
-from lgss_jax.grouping.films import Grouping, group_films
+from lgss_jax.grouping.settings import Grouping
 from lgss_jax.models.ensemble import film_preparer
+from lgss_jax.scenes.draft import Decision, Draft
 from lgss_jax.scenes.inference import local_log_odds
 from lgss_jax.scenes.networks import BUILT_IN, build_module
-from lgss_jax.scenes.similarity import shot_vectors
 from lgss_jax.support.files import atomic_path
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.npz"
 DEFAULT_MODEL = Path(__file__).parents[1] / "default_model.npz"
 _FILMS_AT_ONCE = 4
-
-
-@dataclasses.dataclass(frozen=True)
-class Decision:
-    """What was chosen on validation films to turn the network's output into cuts.
-
-    Attributes:
-      slope, intercept: Map the network's log-odds to calibrated ones.
-      threshold: Without grouping, a cut with a higher calibrated probability is chosen.
-      cut_bonus: Added to each cut's calibrated log-odds in the grouping.
-    """
-
-    slope: float = 1.0
-    intercept: float = 0.0
-    threshold: float = 0.5
-    cut_bonus: float = 0.0
-
-    def calibrate(self, log_odds: Float[np.ndarray, " cut"]) -> Float[np.ndarray, " cut"]:
-        return self.slope * log_odds + self.intercept
 
 
 class Segmented(NamedTuple):
@@ -64,7 +45,7 @@ class SceneModel:
     module: nn.Module
     variables: Any
     schema: Schema
-    decision: Decision = Decision()
+    decision: Decision = dataclasses.field(default_factory=Decision)
     grouping: Grouping | None = dataclasses.field(default_factory=Grouping)
     modalities: tuple[str, ...] = ()  # Limits a model that takes any features.
 
@@ -100,20 +81,21 @@ class SceneModel:
         while batch := list(itertools.islice(scored, _FILMS_AT_ONCE)):
             yield from self.decide(batch)
 
+    def draft(self, film: Film) -> Draft:
+        """Runs the network over a film, so that it can be grouped any number of times."""
+        [(film, odds)] = self.with_decision(slope=1.0, intercept=0.0).log_odds([film])
+        return Draft(film, odds, self.decision, self.grouping)
+
     def decide(self, scored: list[tuple[Film, Float[np.ndarray, " cut"]]]) -> list[Segmented]:
         """Thresholds, and groups, the output of `log_odds`."""
-        local = []
+        results = []
         for film, odds in scored:
             if not np.isfinite(odds).all():
                 raise film.error("the model's output is not finite; are the features on the scale it knows?")
-            scores = np.exp(-np.logaddexp(0.0, -odds))
-            local.append(film.without_features(scores=scores, prediction=scores > self.decision.threshold))
-        if self.grouping is None:
-            return [Segmented(film, film) for film in local]
-        vectors = [shot_vectors(film, centre=self.grouping.objective != "paper") for film, _ in scored]
-        biased = [odds + self.decision.cut_bonus for _, odds in scored]
-        grouped = group_films(vectors, biased, self.grouping, [film.edges for film in local])
-        return [Segmented(film, film.replace(**g._asdict())) for film, g in zip(local, grouped, strict=True)]
+            draft = Draft(film, odds, self.decision, self.grouping)
+            stages = draft.thresholded(odds), draft.group(log_odds=odds)
+            results.append(Segmented(*(film.without_features(**stage._asdict()) for stage in stages)))
+        return results
 
     def with_decision(self, **changes: float) -> Self:
         return dataclasses.replace(self, decision=dataclasses.replace(self.decision, **changes))

@@ -7,7 +7,7 @@ from ml_collections import ConfigDict
 
 from lgss_jax.config import flatten, load_config, unknown_key
 from lgss_jax.errors import InputError
-from lgss_jax.grouping.films import Grouping
+from lgss_jax.grouping.settings import Grouping
 
 _AT_LEAST_ONE = (lambda value: value >= 1, "at least 1")
 _NOT_NEGATIVE = (lambda value: 0 <= value < 2**32, "0 or more")
