@@ -52,6 +52,7 @@ class Film:
       source: Where the film was read from, for messages.
       annotators: Where several people labelled the film, each one's `boundary` by name. Scores are
         reported against each; `boundary` is what a model trains on.
+      media: Facts about the video that the film came from, as plain JSON data, for exports to editors.
       uncalibrated: The network's own probability for each cut, before calibration and grouping.
 
     Raises:
@@ -71,6 +72,7 @@ class Film:
     source: str = ""
     annotators: Mapping[str, Int[np.ndarray, " cut"]] = dataclasses.field(default_factory=dict)
     uncalibrated: Float[np.ndarray, " cut"] | None = None
+    media: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         def store(field: str, value: object) -> None:
@@ -163,6 +165,8 @@ class Film:
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The contents of this film's feature file."""
         fields = {key: getattr(self, field) for field, key in _FIELD_KEYS.items()}
+        if self.media:
+            fields["meta/media"] = json.dumps(dict(self.media))
         return {
             **{key: np.asarray(value) for key, value in fields.items() if value is not None},
             **self.features,
@@ -183,6 +187,7 @@ class Film:
             raise InputError(f"{source}: no 'shots' array, so this is not a feature file")
         fields = {field: rest.pop(key, None) for field, key in _FIELD_KEYS.items()}
         encoders = json.loads(str(rest.pop("meta/encoders", "{}")))
+        fields["media"] = json.loads(str(rest.pop("meta/media", "{}")))
 
         def take_group(prefix: str) -> dict[str, np.ndarray]:
             keys = [key for key in rest if key.startswith(prefix)]

@@ -28,6 +28,7 @@ def private_cache(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("cache")
     os.environ["LGSS_CACHE"] = str(folder)
+    os.environ["LGSS_DATA"] = str(tmp_path_factory.mktemp("user-data"))
     jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 

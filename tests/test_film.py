@@ -14,8 +14,13 @@ PLAIN = {
 def test_round_trip(tmp_path):
     film = synthetic_film(0, 20, {"cast": 3, "file": 2, "version": (2, 2)})
     film = film.replace(scores=np.linspace(0, 1, 19), prediction=np.arange(19) % 2, times=film.seconds + 0.5)
+    film = film.replace(
+        annotators={"ann": np.arange(19) % 2}, media={"name": "a.mp4"}, uncalibrated=film.scores / 2
+    )
     film.save(tmp_path / "a.npz")
-    np.testing.assert_equal(Film.load(tmp_path / "a.npz").to_arrays(), film.to_arrays())
+    loaded = Film.load(tmp_path / "a.npz")
+    np.testing.assert_equal(vars(loaded), vars(film) | {"name": "a", "source": str(tmp_path / "a.npz")})
+    assert loaded.part(2, 5).annotators["ann"].tolist() == [0, 1, 0]
 
 
 def test_plain_file_loads(tmp_path):

@@ -10,9 +10,10 @@ from flax.core import FrozenDict
 from lgss_jax.errors import InputError
 from lgss_jax.models.ensemble import Ensemble
 from lgss_jax.models.lgss import LGSS
+from lgss_jax.models.masrc import MASRC
 from lgss_jax.models.similarity_net import SimilarityNet
 
-BUILT_IN: dict[str, type[nn.Module]] = {"lgss": LGSS, "similarity": SimilarityNet}
+BUILT_IN: dict[str, type[nn.Module]] = {"lgss": LGSS, "masrc": MASRC, "similarity": SimilarityNet}
 
 
 def _hashable(value: Any) -> Any:
