@@ -13,6 +13,7 @@ from lgss_jax.features.extraction import Footage, extract
 from lgss_jax.features.modalities import DEFAULT_NAMES
 from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.metrics import required_labels
+from lgss_jax.scenes.corrections import Corrections
 from lgss_jax.scenes.decisions import Labels
 from lgss_jax.support.files import atomic_folder, refuse_existing, write_text
 
@@ -32,10 +33,11 @@ def export_labels(
     refuse_existing(path, overwrite)
     if not Path(labels).is_file():
         raise InputError(f"{labels}: no such file; `lgss review` makes it")
-    store, footage = Labels(labels), Footage(video)
-    if not (decided := store.current(footage.cache.content_id, labeller)):
+    footage = Footage(video)
+    corrections = Corrections.stored(Labels(labels), footage.cache.content_id, labeller)
+    if not (decided := corrections.labels):
         raise InputError(f"{video}: {labels} has no decision by '{labeller}' on this video")
-    film = extract(video, modalities, shots=store.shots_of(footage), weights=weights)
+    film = extract(video, modalities, shots=corrections.mend(footage.shots), weights=weights)
     film = film.replace(boundary=[decided.get(frame, UNKNOWN) for frame in film.shots[1:, 0].tolist()])
     film.save(path, overwrite=overwrite)
     _add_to_movienet(film, Path(output))

@@ -11,6 +11,7 @@ import numpy as np
 
 from lgss_jax.exports.clips import write_clips
 from lgss_jax.features.extraction import Footage
+from lgss_jax.scenes.corrections import Corrections
 from lgss_jax.scenes.decisions import Labels
 from lgss_jax.segmentation import segment
 
@@ -60,7 +61,8 @@ class ReviewedFilm:
 
 def open_film(video: str | Path, labels: Labels, *, blind: bool = False, **options: Any) -> ReviewedFilm:
     """`options` are those of `segment`. A blind film carries no predictions at all."""
-    footage = Footage(video, labels.shots_of(Footage(video)))
+    found = Footage(video)
+    footage = Footage(video, Corrections.stored(labels, found.cache.content_id, "").mend(found.shots))
     if blind:
         return ReviewedFilm(footage, footage.thumbnails(), None, None)
     film = segment(video, shots=footage.shots, **options).film

@@ -72,18 +72,18 @@ def create_app(
 
     @app.get("/api/films/{content}/labels")
     def current(content: str, _: Given) -> dict[int, int]:
-        return labels.current(content, labeller)
+        return labels.work(content).labels[labeller]
 
     @app.post("/api/films/{content}/decisions")
     def decide(
         content: str, film: Given, frame: Annotated[int, Body()], label: Annotated[Literal[-1, 0, 1], Body()]
-    ) -> dict[str, int]:
+    ) -> dict[str, str]:
         if frame not in film.footage.shots[1:, 0].tolist():
             raise HTTPException(422, "there is no cut at that frame; reload the page")
         return {"id": labels.decide(content, labeller, frame, label)}
 
     @app.delete("/api/films/{content}/decisions/{decision}")
-    def undo(content: str, _: Given, decision: int) -> None:
+    def undo(content: str, _: Given, decision: str) -> None:
         labels.undo(content, labeller, decision)
 
     @app.get("/api/films/{content}/shots/{shot}")

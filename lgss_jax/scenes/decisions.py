@@ -1,61 +1,197 @@
-"""Labellers' decisions. They are never removed, and name a cut by its frame, so they outlive shot lists."""
+"""The labels file: a log of what labellers changed, in SQLite.
+
+Nothing is ever removed from it. A change names a cut by its frame, and a video by its content, so it
+outlives a change of shot detector and a move of the file.
+"""
 
 import contextlib
+import dataclasses
+import json
 import sqlite3
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
-from lgss_jax.features.extraction import Footage
 from lgss_jax.support.database import transaction
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS decisions (
-    id INTEGER PRIMARY KEY, video TEXT NOT NULL, labeller TEXT NOT NULL, frame INTEGER NOT NULL,
-    label INTEGER NOT NULL CHECK (label IN (-1, 0, 1)), undone INTEGER NOT NULL DEFAULT 0,
+CREATE TABLE IF NOT EXISTS changes (
+    id INTEGER PRIMARY KEY, video TEXT NOT NULL, labeller TEXT NOT NULL, action TEXT NOT NULL,
+    kind TEXT NOT NULL, frame INTEGER NOT NULL, value, undone INTEGER NOT NULL DEFAULT 0,
     made TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP);
-CREATE INDEX IF NOT EXISTS by_video ON decisions (video, labeller)
+CREATE INDEX IF NOT EXISTS changes_by_video ON changes (video, action);
+CREATE TABLE IF NOT EXISTS videos (
+    video TEXT PRIMARY KEY, name TEXT NOT NULL, frames INTEGER NOT NULL, shots TEXT)
 """
-_SAME_CUT_FRAMES = 2
+_FROM_VERSION_1 = f"""
+{_SCHEMA};
+INSERT INTO changes (id, video, labeller, action, kind, frame, value, undone, made)
+    SELECT id, video, labeller, 'decision ' || id, 'label', frame, label, undone, made FROM decisions;
+DROP TABLE decisions
+"""
+
+Kind = Literal["label", "hold", "title", "add_cut", "remove_cut", "move_cut"]
+
+
+class Change(NamedTuple):
+    """One entry of the log. A cut's `frame` is the first of the shot after it.
+
+    The `value` of each kind:
+      label: 1 for a boundary, 0 for the same scene, -1 for unsure, None to clear it.
+      hold: The cut where two scenes were merged. While that is labelled 0, the model may not put the
+        boundary here instead. Nobody has judged this cut, so it is no label.
+      title: The title of the scene that has `frame` in it, None to clear it.
+      add_cut, remove_cut: None.
+      move_cut: The cut's new frame.
+    """
+
+    kind: Kind
+    frame: int
+    value: int | str | None = None
+
+
+class KnownVideo(NamedTuple):
+    """What the file knows of a video. `shots` is the list that it was reviewed with, if one was given."""
+
+    name: str
+    frames: int
+    shots: Int[np.ndarray, "shot 2"] | None
+
+
+@dataclasses.dataclass
+class Work:
+    """Where one video's changes lead. Labels, holds and titles are by labeller, then frame.
+
+    The shots are shared, since labellers' votes can be compared only on the same shots.
+    """
+
+    labels: dict[str, dict[int, int]] = dataclasses.field(default_factory=lambda: defaultdict(dict))
+    holds: dict[str, dict[int, int]] = dataclasses.field(default_factory=lambda: defaultdict(dict))
+    titles: dict[str, dict[int, str]] = dataclasses.field(default_factory=lambda: defaultdict(dict))
+    added: set[int] = dataclasses.field(default_factory=set)
+    removed: set[int] = dataclasses.field(default_factory=set)
+    menders: set[str] = dataclasses.field(default_factory=set)
+
+    @property
+    def labellers(self) -> list[str]:
+        """Everyone who has left a label, a title or a mended shot."""
+        marks = [*self.labels.items(), *self.titles.items()]
+        return sorted({name for name, own in marks if own} | self.menders)
+
+    def apply(self, labeller: str, change: Change) -> None:
+        match change:
+            case ("label", frame, int(label)):
+                self.labels[labeller][frame] = label
+            case ("label", frame, None):
+                self.labels[labeller].pop(frame, None)
+            case ("hold", frame, int(merged)):
+                self.holds[labeller][frame] = merged
+            case ("title", frame, str(title)):
+                self.titles[labeller][frame] = title
+            case ("title", frame, None):
+                self.titles[labeller].pop(frame, None)
+            case ("add_cut", frame, _):
+                self.menders.add(labeller)
+                self.added.add(frame)
+                self.removed.discard(frame)
+            case ("remove_cut", frame, _):
+                self.menders.add(labeller)
+                self.removed.add(frame)
+                self.added.discard(frame)
+            case ("move_cut", frame, int(target)):
+                self.apply(labeller, Change("remove_cut", frame))
+                self.apply(labeller, Change("add_cut", target))
+                for labels in self.labels.values():
+                    if frame in labels:
+                        labels[target] = labels.pop(frame)
 
 
 class Labels:
-    """`video` is a content id, and `frame` the first of the shot after the cut. A label of -1 is "unsure"."""
+    """A labels file, which is made on first use. `video` is always a content id.
+
+    Every method raises `InputError` if the file is not a labels file, or is of a later release.
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
 
     def _open(self, *, write: bool = False) -> contextlib.AbstractContextManager[sqlite3.Connection]:
-        return transaction(self.path, _SCHEMA, FORMAT_VERSION, write=write or not self.path.exists())
+        write = write or not self.path.exists()
+        return transaction(self.path, _SCHEMA, FORMAT_VERSION, write=write, migrations={1: _FROM_VERSION_1})
 
-    def decide(self, video: str, labeller: str, frame: int, label: int) -> int:
-        """Returns the decision's id once it is on disk."""
+    def record(self, video: str, labeller: str, action: str, changes: Sequence[Change]) -> None:
+        """Stores changes that are undone together. An action that is already there is not stored again."""
         with self._open(write=True) as database:
-            query = "INSERT INTO decisions (video, labeller, frame, label) VALUES (?, ?, ?, ?) RETURNING id"
-            return database.execute(query, (video, labeller, frame, label)).fetchall()[0][0]
+            query = "SELECT 1 FROM changes WHERE video = ? AND action = ?"
+            if database.execute(query, (video, action)).fetchone():
+                return
+            database.executemany(
+                "INSERT INTO changes (video, labeller, action, kind, frame, value) VALUES (?, ?, ?, ?, ?, ?)",
+                [(video, labeller, action, *change) for change in changes],
+            )
 
-    def undo(self, video: str, labeller: str, decision: int) -> None:
+    def has_action(self, video: str, action: str) -> bool:
+        with self._open() as database:
+            query = "SELECT 1 FROM changes WHERE video = ? AND action = ?"
+            return database.execute(query, (video, action)).fetchone() is not None
+
+    def decide(self, video: str, labeller: str, frame: int, label: int | None) -> str:
+        """Labels one cut. Returns the action, once it is on disk."""
+        action = uuid.uuid4().hex
+        self.record(video, labeller, action, [Change("label", frame, label)])
+        return action
+
+    def undo(self, video: str, labeller: str, action: str, undone: bool = True) -> None:
+        """Takes back one of the labeller's own actions, or with `undone=False` brings it back."""
         with self._open(write=True) as database:
-            query = "UPDATE decisions SET undone = 1 WHERE id = ? AND video = ? AND labeller = ?"
-            database.execute(query, (decision, video, labeller))
+            query = "UPDATE changes SET undone = ? WHERE video = ? AND labeller = ? AND action = ?"
+            database.execute(query, (undone, video, labeller, action))
 
-    def current(self, video: str, labeller: str) -> dict[int, int]:
-        """The labeller's latest label for each frame."""
+    def work(self, video: str) -> Work:
+        """Replays the video's changes."""
+        work = Work()
         with self._open() as database:
-            query = "SELECT frame, label FROM decisions WHERE video = ? AND labeller = ? AND NOT undone"
-            return dict(map(tuple, database.execute(f"{query} ORDER BY id", (video, labeller))))
+            query = (
+                "SELECT labeller, kind, frame, value FROM changes WHERE video = ? AND NOT undone ORDER BY id"
+            )
+            for labeller, kind, frame, value in database.execute(query, (video,)):
+                work.apply(labeller, Change(kind, frame, value))
+        return work
 
-    def shots_of(self, footage: Footage) -> Int[np.ndarray, "shot 2"]:
-        """The footage's shots, with every cut that anyone has labelled, even if it is no longer detected."""
+    def last_frame(self, video: str, labeller: str) -> int | None:
+        """Where the labeller last changed something."""
         with self._open() as database:
-            query = "SELECT DISTINCT frame FROM decisions WHERE video = ?"
-            labelled = np.array([row[0] for row in database.execute(query, (footage.cache.content_id,))], int)
-        found, end = footage.shots[1:, 0], footage.shots[-1, 1]
-        lost = np.setdiff1d(labelled[labelled <= end], found)
-        replaced = np.isin(
-            found, lost[:, None] + np.arange(-_SAME_CUT_FRAMES, _SAME_CUT_FRAMES + 1)
-        ) & ~np.isin(found, labelled)
-        cuts = np.union1d(found[~replaced], lost)
-        return np.stack([np.append(0, cuts), np.append(cuts - 1, end)], axis=1)
+            query = (
+                "SELECT frame FROM changes WHERE video = ? AND labeller = ? AND NOT undone ORDER BY id DESC"
+            )
+            row = database.execute(query, (video, labeller)).fetchone()
+        return row["frame"] if row else None
+
+    def describe_video(self, video: str, known: KnownVideo) -> None:
+        """Notes what a video is. A shot list that was noted earlier stays, unless another is given."""
+        shots = None if known.shots is None else json.dumps(known.shots.tolist())
+        with self._open(write=True) as database:
+            database.execute(
+                "INSERT INTO videos VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+                "name = excluded.name, frames = excluded.frames, shots = coalesce(excluded.shots, shots)",
+                (video, known.name.encode(errors="replace").decode(), known.frames, shots),
+            )
+
+    def known_video(self, video: str) -> KnownVideo | None:
+        """None for a video that was last reviewed with format 1, or never."""
+        with self._open() as database:
+            row = database.execute("SELECT * FROM videos WHERE video = ?", (video,)).fetchone()
+        if row is None:
+            return None
+        return KnownVideo(row["name"], row["frames"], row["shots"] and np.array(json.loads(row["shots"])))
+
+    def videos(self) -> list[str]:
+        """The videos that have changes."""
+        with self._open() as database:
+            return [row["video"] for row in database.execute("SELECT DISTINCT video FROM changes")]
