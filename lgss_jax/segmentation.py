@@ -25,6 +25,7 @@ class Scenes:
 
     film: Film
     footage: Footage | None = None
+    titles: Mapping[int, str] = dataclasses.field(default_factory=dict)
 
     @property
     def spans(self) -> Int[np.ndarray, "scene 2"]:

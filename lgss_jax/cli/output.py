@@ -1,8 +1,9 @@
 """Printing results and errors."""
 
+import contextlib
 import errno
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,21 +26,46 @@ def for_each(
     inputs: Sequence[Path], work: Callable[[Path], None], suffixes: frozenset[str] = VIDEO_SUFFIXES
 ) -> None:
     """Works through files and folders. A bad input is reported and fails the command, after the others."""
-    failed = False
-    pending = list(inputs)
-    while pending:
-        path = pending.pop(0)
+    for_each_with_folder(inputs, None, lambda path, _: work(path), suffixes)
+
+
+def for_each_with_folder(
+    inputs: Sequence[Path],
+    output: Path | None,
+    work: Callable[[Path, Path], None],
+    suffixes: frozenset[str] = VIDEO_SUFFIXES,
+) -> None:
+    """Like `for_each`, but `work` also gets the file's folder under `output`, which mirrors the input's tree.
+
+    Outputs are named after inputs, so the second of two files of one name in one folder is refused.
+    """
+    errors: list[Exception] = []
+    owners: dict[tuple[Path, str], Path] = {}
+
+    @contextlib.contextmanager
+    def reported() -> Iterator[None]:
         try:
-            if path.is_dir():
-                pending[:0] = files_in(path, suffixes)
-            else:
-                work(path)
+            yield
         except BrokenPipeError:
             raise
         except (InputError, OSError) as error:
             log.error(describe_error(error))
-            failed = True
-    if failed:
+            errors.append(error)
+
+    for given in inputs:
+        files = []
+        with reported():
+            files = files_in(given, suffixes) if given.is_dir() else [given]
+        for path in files:
+            branch = Path() if path == given else path.parent.relative_to(given)
+            owner = owners.setdefault((branch, path.stem.lower()), path)
+            with reported():
+                if path.is_dir():
+                    raise InputError(f"{path}: permission denied")
+                if output and owner != path:
+                    raise InputError(f"{path}: its outputs would replace those of {owner}")
+                work(path, (output or Path()) / branch)
+    if errors:
         raise typer.Exit(1)
 
 

@@ -64,6 +64,11 @@ def write_clips(
             position = last + 1
 
 
+def write_browser_copy(footage: Footage, path: Path) -> None:
+    whole = np.array([[0, len(footage.detected.stamps) - 1]])
+    write_clips(footage, whole, [path], {"preset": "ultrafast", "crf": "26", "g": "24"}, 480)
+
+
 def _encode(
     file: Any, frames: Iterator[av.VideoFrame], times: np.ndarray, sound: Sound, options: Mapping[str, str]
 ) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """From a video to a `Film`. Shots are described in blocks, and each block is cached, so a rerun resumes."""
 
 import contextlib
+import dataclasses
 import functools
 import hashlib
 import itertools
@@ -10,22 +11,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
-from lgss_jax.errors import InputError
 from lgss_jax.features import audio
 from lgss_jax.features.cache import VideoCache
 from lgss_jax.features.modalities import DEFAULT_NAMES, THUMBNAIL, Modality, Rows, open_modalities
 from lgss_jax.film import Film
 from lgss_jax.shots import network
 from lgss_jax.shots.detect import detect_shots
-from lgss_jax.shots.lists import read_shot_list
+from lgss_jax.shots.lists import open_shot_list
 from lgss_jax.shots.transitions import Shots, Transition
 from lgss_jax.support.prefetch import prefetched
 from lgss_jax.support.progress import progress_bar
+from lgss_jax.video.extent import WHOLE, Extent
+from lgss_jax.video.media import Media
 from lgss_jax.video.pictures import read_pictures
 from lgss_jax.video.sound import Sound
 
+_DETECTION_VERSION = 2  # Changes whenever decoding or detection would give other shots.
 _BLOCK_SHOTS = 16
 _LONGEST_SOUND = 120.0  # Seconds that are heard from the middle of a shot.
 
@@ -33,47 +36,56 @@ ShotList = Int[np.ndarray, "shot 2"] | str | Path
 
 
 class Footage:
-    """A video with its shots, which are detected unless given. What is computed from it is cached."""
+    """An extent of a video with its shots, which are detected unless given. What is computed is cached."""
 
-    def __init__(self, path: str | Path, shots: ShotList | None = None, detector: str = "learned") -> None:
-        self.path, self._detector = Path(path), detector
-        given = read_shot_list(shots) if isinstance(shots, str | Path) else shots
+    def __init__(
+        self,
+        path: str | Path,
+        shots: ShotList | None = None,
+        detector: str = "learned",
+        extent: Extent = WHOLE,
+    ) -> None:
+        self.path, self._detector, self.extent = Path(path), detector, extent
+        listed = None if shots is None else open_shot_list(shots)  # A bad list is refused before slow work.
         self.cache = VideoCache(self.path)
-        spans = self.detected.spans if given is None else Film(str(path), given).shots
-        frames = len(self.detected.frame_times) - 1
-        if spans[-1, 1] > frames or spans[-1, 0] >= frames:  # Lists often end one frame late.
-            raise InputError(f"{path}: has {frames} frames, but the shot list goes to frame {spans[-1, 1]}")
-        self.shots = np.minimum(spans, frames - 1)
-        self.times = self.detected.frame_times[self.shots + np.array([0, 1])]
+        self.shots = self.detected.spans if listed is None else listed.within(self.detected, extent)
+
+    def with_shots(self, shots: Int[np.ndarray, "shot 2"]) -> "Footage":
+        return Footage(self.path, shots, self._detector, self.extent)
+
+    @functools.cached_property
+    def times(self) -> Float[np.ndarray, "shot 2"]:
+        """Start and end of each shot, in seconds from the first frame."""
+        return self.detected.frame_times[self.shots + np.array([0, 1])]
 
     @functools.cached_property
     def detected(self) -> Shots:
-        key = ("shots", self._detector, hashlib.sha256(network.WEIGHTS.read_bytes()).hexdigest())
+        weights = hashlib.sha256(network.WEIGHTS.read_bytes()).hexdigest()
+        key = ("shots", _DETECTION_VERSION, self._detector, weights, self.extent)
         if saved := self.cache.get(*key):
-            transitions, damaged, bars = json.loads(str(saved["rest"]))
+            rows, damaged, bars, first = json.loads(str(saved["rest"]))
+            transitions = [Transition(*row) for row in rows]
             return Shots(
-                str(self.path),
-                [Transition(*t) for t in transitions],
-                saved["times"],
-                damaged,
-                saved["stamps"],
-                tuple(bars),
+                str(self.path), transitions, saved["times"], damaged, saved["stamps"], tuple(bars), first
             )
-        found = detect_shots(self.path, self._detector)
-        rest = json.dumps([found.transitions, found.damaged_packets, found.bars])
+        found = detect_shots(self.path, self._detector, **dataclasses.asdict(self.extent))
+        rest = json.dumps([found.transitions, found.damaged_packets, found.bars, found.first_frame])
         self.cache.put({"times": found.frame_times, "stamps": found.stamps, "rest": rest}, *key)
         return found
 
     @property
     def origin(self) -> float:
         """The first frame's timestamp."""
-        return float(np.nan_to_num(self.detected.stamps[0]))
+        return self.detected.origin
+
+    @property
+    def media(self) -> Media:
+        return self.detected.media
 
     def film(self, modalities: Sequence[Modality]) -> Film:
         rows = self.describe([*modalities, THUMBNAIL])  # The pictures are decoded anyway.
         film = film_from_rows(self.path.stem, self.shots, modalities, rows)
-        steps = np.diff(self.detected.frame_times)
-        return film.replace(times=self.times, fps=float(1 / steps.mean()), source=str(self.path))
+        return film.replace(times=self.times, fps=self.media.fps, source=str(self.path))
 
     def thumbnails(self) -> list[bytes]:
         """A JPEG of each shot's middle frame."""
@@ -82,8 +94,11 @@ class Footage:
     def describe(self, modalities: Sequence[Modality]) -> dict[str, Rows]:
         blocks = [slice(at, at + _BLOCK_SHOTS) for at in range(0, len(self.shots), _BLOCK_SHOTS)]
 
+        # What changes the pictures, besides the file. The bars depend on the extent.
+        pictures = (tuple(map(float, self.detected.bars)), self.media.hdr)
+
         def key(modality: Modality, block: slice) -> tuple[Any, ...]:
-            return modality.name, modality.encoder, self.shots[block].tolist()
+            return modality.name, modality.encoder, self.shots[block].tolist(), pictures
 
         saved = [{m.name: self.cache.get(*key(m, block)) for m in modalities} for block in blocks]
         needs = [[m for m in modalities if found[m.name] is None] for found in saved]
@@ -159,7 +174,20 @@ def extract(
     shots: ShotList | None = None,
     detector: str = "learned",
     weights: Mapping[str, str] | None = None,
+    start: float = 0.0,
+    end: float | None = None,
+    allow_truncated: bool = False,
 ) -> Film:
-    """Finds a video's shots and describes each. `weights` maps roles to models' names or folders."""
+    """Finds a video's shots and describes each.
+
+    Args:
+      shots: A shot list to use in place of detection.
+      weights: Maps roles to models' names or folders.
+      detector, start, end, allow_truncated: As for `detect_shots`.
+
+    Raises:
+      InputError: If the video, the shot list or the weights cannot be used.
+    """
+    extent = Extent(start, end, allow_truncated)
     chosen = open_modalities(modalities, weights)
-    return Footage(video, shots, detector).film(chosen)
+    return Footage(video, shots, detector, extent).film(chosen)

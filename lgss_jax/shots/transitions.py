@@ -1,11 +1,15 @@
 """Transitions, the shots between them, and how well detected ones match true ones."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+
+from lgss_jax.video.media import Media, read_media
 
 _LONGEST_CUT = 5  # TRECVID counts shorter transitions as cuts.
 _TOLERANCE = 2
@@ -28,13 +32,17 @@ class Transition(NamedTuple):
         """Shots tile the video, so a gradual transition is divided at its middle."""
         return self.first_frame + self.frames // 2
 
+    def later(self, frames: int) -> "Transition":
+        return self._replace(first_frame=self.first_frame + frames, last_frame=self.last_frame + frames)
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Shots:
     """A video's transitions, and when each of its frames starts.
 
     `stamps` are the frames' own timestamps, for finding them again. `bars` are the shares of the height
-    and of the width that each black bar takes.
+    and of the width that each black bar takes. Where only a range was read, it begins at `first_frame`;
+    `frame_times` and `stamps` still begin at the video's first frame.
     """
 
     video: str
@@ -43,10 +51,22 @@ class Shots:
     damaged_packets: int
     stamps: Float[np.ndarray, " frame"]
     bars: tuple[float, float]
+    first_frame: int = 0
+
+    @property
+    def origin(self) -> float:
+        """The first frame's timestamp."""
+        return float(np.nan_to_num(self.stamps[0]))
+
+    @functools.cached_property
+    def media(self) -> Media:
+        return read_media(Path(self.video), self.frame_times, self.origin)
 
     @property
     def spans(self) -> Int[np.ndarray, "shot 2"]:
-        edges = np.array([0, *(t.next_shot for t in self.transitions), len(self.frame_times) - 1])
+        edges = np.array(
+            [self.first_frame, *(t.next_shot for t in self.transitions), len(self.frame_times) - 1]
+        )
         return np.stack([edges[:-1], edges[1:] - 1], axis=1)
 
     def as_record(self) -> dict[str, Any]:

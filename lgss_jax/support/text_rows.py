@@ -4,25 +4,30 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+import charset_normalizer
 import numpy as np
 from jaxtyping import Int
 
 from lgss_jax.errors import InputError
 
 MAX_BYTES = 2**26
+# Left to choose among all encodings, the library takes short UTF-8 for Japanese and French for Czech.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _WHOLE_NUMBER = re.compile(r"[+-]?\d{1,15}(\.0{1,2})?")
+_WORD = re.compile(r"[^\W\d]{2}")
 _LOST_NUMBER = re.compile(r"#N/A|#[A-Z/0]+[!?]|(?i:nan|-?inf|-?infinity)\b")  # As spreadsheets leave them.
 
 
 def read_text(path: Path) -> str:
+    """A text file in any usual encoding, with "\\n" for its line ends."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: over the limit of {MAX_BYTES >> 20} MB for a text file")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    text = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
+    if text is None:
+        raise InputError(f"{path}: not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8")
+    return re.sub(r"\r\n?", "\n", str(text))
 
 
 class Row(NamedTuple):
@@ -48,13 +53,17 @@ def read_rows(path: Path) -> tuple[list[str], list[Row]]:
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         cells = [cell.strip().strip("\"'").strip() for cell in re.split(r"[\t,;|]", line)]
         cells = [cell for cell in cells if cell]
-        if not cells or (cells[0].startswith("#") and not _LOST_NUMBER.match(cells[0])):
+        if not cells:
+            continue
+        lost_its_number = _LOST_NUMBER.match(cells[0])
+        if cells[0].startswith("#") and not lost_its_number:
             continue
         words = " ".join(cells).replace('"', " ").split()
-        if rows or _LOST_NUMBER.match(cells[0]) or not re.search(r"[^\W\d]{2}", " ".join(words[:2])):
+        if rows or lost_its_number or not _WORD.search(" ".join(words[:2])):
             rows.append(Row(number, words))
         else:
-            above, headings = Row(number, cells), cells if len(cells) > 1 else words
+            above = Row(number, cells)
+            headings = cells if len(cells) > 1 else words
     if rows and 1 < len(above.cells) == len(rows[0].cells) and _WHOLE_NUMBER.fullmatch(above.cells[-1]):
         raise InputError(f"{path}, line {above.line}: is it a title or data? Mend '{above.cells[0][:40]}'")
     return headings, rows
@@ -62,15 +71,19 @@ def read_rows(path: Path) -> tuple[list[str], list[Row]]:
 
 def read_columns(path: Path, count: int) -> Int[np.ndarray, "row column"]:
     """The first `count` numbers of each row."""
-    return columns_of(path, read_rows(path)[1], range(count))
+    _, rows = read_rows(path)
+    return columns_of(path, rows, range(count))
 
 
 def columns_of(path: Path, rows: list[Row], columns: range | list[int]) -> Int[np.ndarray, "row column"]:
+    refuse_ragged(path, rows)
+    numbers = [[row.number(column, path) for column in columns] for row in rows]
+    return np.array(numbers, np.int64).reshape(-1, len(columns))
+
+
+def refuse_ragged(path: Path, rows: list[Row]) -> None:
+    """Thousands separators, or a lost cell, would otherwise shift the columns silently."""
     for row in rows:
-        # Thousands separators, or a lost cell, would otherwise shift the columns silently.
         if len(row.cells) != len(rows[0].cells):
             counts = f"{len(row.cells)} values, but line {rows[0].line} has {len(rows[0].cells)}"
             raise InputError(f"{path}, line {row.line}: has {counts}")
-    return np.array([[row.number(c, path) for c in columns] for row in rows], np.int64).reshape(
-        -1, len(columns)
-    )

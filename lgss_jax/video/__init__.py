@@ -1,1 +1,1 @@
-"""Decoding, shared by shot detection, features and search."""
+"""Decoding and encoding of pictures and sound."""

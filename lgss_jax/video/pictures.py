@@ -1,100 +1,69 @@
-"""Chosen frames of a video as pictures: upright, with square pixels and without black bars."""
+"""Frames as pictures: upright, with square pixels, in standard dynamic range and without black bars."""
 
 import contextlib
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 from PIL import Image
 
-from lgss_jax.errors import InputError
+from lgss_jax.video.chosen_frames import chosen_frames
 from lgss_jax.video.filters import Chain, FrameFilter, upright
+from lgss_jax.video.hdr import HDR_TRANSFERS, tone_map
 from lgss_jax.video.source import Video
 
-_SHORT_SIDE = 432
+SHORT_SIDE = 432  # Above what any encoder takes in.
 
 Bars = tuple[float, float]
 """The share of the height, and of the width, that each black bar takes."""
 
 
-def display_size(frame: av.VideoFrame, stream: Any) -> tuple[float, float]:
+def display_size(frame: av.VideoFrame, stream: av.VideoStream) -> tuple[float, float]:
     """Width and height with square pixels, before rotation."""
     return frame.width * float(stream.sample_aspect_ratio or 1), frame.height
 
 
+class Pictures:
+    """Turns a stream's frames into RGB, no larger than `short_side` if that is given."""
+
+    def __init__(
+        self, stream: av.VideoStream, bars: Bars = (0, 0), short_side: int | None = SHORT_SIDE
+    ) -> None:
+        self._stream, self._bars, self._short_side = stream, bars, short_side
+        self._filter = FrameFilter(self._plan)
+
+    def __call__(self, frame: av.VideoFrame) -> UInt8[np.ndarray, "height width 3"]:
+        pixels = self._filter(frame).to_ndarray()
+        if pixels.dtype == np.uint16:
+            return tone_map(pixels, frame.color_trc, frame.color_primaries)
+        return pixels
+
+    def _plan(self, frame: av.VideoFrame) -> Chain:
+        width, height = display_size(frame, self._stream)
+        scale = min(1.0, self._short_side / min(width, height)) if self._short_side else 1.0
+        size = f"{max(round(width * scale), 1)}:{max(round(height * scale), 1)}"
+        rows, columns = self._bars
+        one_field = [("field", "")] if frame.interlaced_frame else []
+        return [
+            *one_field,
+            ("scale", f"{size}:flags=bicubic"),
+            ("format", "rgb48" if frame.color_trc in HDR_TRANSFERS else "rgb24"),
+            *upright(frame),
+            ("crop", f"iw*{1 - 2 * columns}:ih*{1 - 2 * rows}"),
+        ]
+
+
 def read_pictures(
-    path: Path, wanted: Sequence[int], stamps: Float[np.ndarray, " frame"], bars: Bars = (0, 0)
+    path: Path,
+    wanted: Sequence[int],
+    stamps: Float[np.ndarray, " frame"],
+    bars: Bars = (0, 0),
+    short_side: int | None = SHORT_SIDE,
 ) -> Generator[tuple[int, Image.Image], None, None]:
     """The `wanted` frames, which ascend, with their numbers. `stamps` are from an earlier pass."""
-    with Video(path) as video:
-
-        def plan(frame: av.VideoFrame) -> Chain:
-            width, height = display_size(frame, video.stream)
-            scale = min(1.0, _SHORT_SIDE / min(width, height))
-            one_field = [("field", "")] if frame.interlaced_frame else []
-            size = f"{max(round(width * scale), 1)}:{max(round(height * scale), 1)}"
-            crop = ("crop", f"iw*{1 - 2 * bars[1]}:ih*{1 - 2 * bars[0]}")
-            return [
-                *one_field,
-                ("scale", f"{size}:flags=bicubic"),
-                ("format", "rgb24"),
-                *upright(frame),
-                crop,
-            ]
-
-        convert = FrameFilter(plan)
-        with contextlib.closing(_frames(video, list(wanted), stamps)) as frames:
-            for number, frame in frames:
-                yield number, Image.fromarray(convert(frame).to_ndarray())
-
-
-def _frames(
-    video: Video, wanted: list[int], stamps: np.ndarray
-) -> Generator[tuple[int, av.VideoFrame], None, None]:
-    done = 0
-    if wanted and (np.diff(stamps) > 0).all():
-        with contextlib.suppress(av.FFmpegError):
-            for frame in _skipping(video, stamps[wanted]):
-                stamp = np.nan if frame.pts is None else frame.pts * float(video.stream.time_base)
-                if stamp > stamps[wanted[done]] or frame.is_corrupt:
-                    break
-                if stamp == stamps[wanted[done]]:
-                    yield wanted[done], frame
-                    if (done := done + 1) == len(wanted):
-                        break
-    if done == len(wanted):
-        return
-    # Timestamps or keyframes cannot be relied on, so count frames from the start.
-    with Video(video.path) as again:
-        for number, frame in enumerate(again.frames()):
-            if number == wanted[done]:
-                yield number, frame
-                if (done := done + 1) == len(wanted):
-                    return
-    raise InputError(f"{video.path}: has no frame {wanted[done]}")
-
-
-def _skipping(video: Video, stamps: np.ndarray) -> Iterator[av.VideoFrame]:
-    """Decodes from each keyframe only as far as the last wanted frame before the next."""
-    stream, tick, wanted = video.stream, float(video.stream.time_base), set(stamps.tolist())
-    held: list[Any] = []
-    fed = 0
-    for packet in video.container.demux(stream):
-        if not packet.size:
-            continue
-        stamp = np.nan if packet.pts is None else packet.pts * tick
-        # A wanted frame that shows before this keyframe but is stored after it needs the held packets.
-        if packet.is_keyframe and held and np.searchsorted(stamps, stamp) <= fed:
-            yield from stream.decode(None)
-            stream.cctx.flush_buffers()
-            held = []
-        held.append(packet)
-        if stamp in wanted:
-            fed += 1
-            for needed in held:
-                yield from stream.decode(needed)
-            held = []
-    yield from stream.decode(None)
+    with Video(path) as video, contextlib.closing(chosen_frames(video, wanted, stamps)) as frames:
+        pixels_of = Pictures(video.stream, bars, short_side)
+        for number, frame in frames:
+            yield number, Image.fromarray(pixels_of(frame))

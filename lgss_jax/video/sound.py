@@ -1,29 +1,54 @@
 """A video's sound, lined up with its frames."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import av
 import numpy as np
 from jaxtyping import Float
 
-from lgss_jax.video.source import open_container
+from lgss_jax.video.container import open_container
 
-_DRIFT_SECONDS = 0.03
+_DRIFT_SECONDS = 0.03  # Timestamps that stray less from the count of samples are only rounded.
+_RESTART_SECONDS = 1.0  # A clock that goes back further has restarted, as where two recordings were joined.
+_PRE_ROLL_SECONDS = 2.0  # Longer than any packet, and than the decoder needs to settle.
+
+
+class _Piece(NamedTuple):
+    position: int
+    samples: Float[np.ndarray, "channel sample"]
 
 
 class Sound(contextlib.AbstractContextManager["Sound"]):
-    """Reads the main sound track forwards. Time 0 is the timestamp `origin`; gaps read as silence."""
+    """Reads a sound track forwards. Time 0 is the timestamp `origin`; gaps read as silence.
 
-    def __init__(self, path: Path, origin: float, rate: int, layout: str = "mono") -> None:
-        self.rate, self._layout, self._origin = rate, layout, origin
+    `track` counts the file's sound tracks from 0; by default it is the main one. With `skips`, what lies
+    between reads is not decoded, at the cost that the samples may shift by the rounding of a timestamp.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        origin: float,
+        rate: int,
+        layout: str = "mono",
+        track: int | None = None,
+        *,
+        skips: bool = False,
+    ) -> None:
+        self.rate, self.layout, self._origin = rate, layout, origin
         self._container = open_container(path)
-        self._stream = self._container.streams.best("audio") if self._container.streams.audio else None
-        self.exists = self._stream is not None and self._stream.cctx is not None
+        tracks = self._container.streams.audio
+        stream = self._container.streams.best("audio") if track is None else tracks[track]
+        self.exists = stream is not None and stream.cctx is not None
         self._channels = av.AudioLayout(layout).nb_channels
-        self._pieces = self._decode() if self.exists else iter(())
+        self._skips, self._needed_from = skips, -math.inf
+        self._pieces = (
+            self._decode(stream) if self.exists and isinstance(stream, av.AudioStream) else iter(())
+        )
         self._piece = next(self._pieces, None)
 
     def __enter__(self) -> Self:
@@ -33,6 +58,9 @@ class Sound(contextlib.AbstractContextManager["Sound"]):
         self._container.close()
 
     def read(self, start: float, end: float) -> Float[np.ndarray, "channel sample"]:
+        """The samples between two times."""
+        if self._skips:
+            self._needed_from = start - _PRE_ROLL_SECONDS
         first, stop = round(start * self.rate), round(end * self.rate)
         samples = np.zeros((self._channels, max(stop - first, 0)), np.float32)
         while self._piece:
@@ -45,25 +73,35 @@ class Sound(contextlib.AbstractContextManager["Sound"]):
             self._piece = next(self._pieces, None)
         return samples
 
-    def _decode(self) -> Iterator[tuple[int, np.ndarray]]:
-        resampler: Any = None
-        kind, position, restarts = None, None, 0.0
-        for frame in self._frames():
-            if kind != (kind := (frame.format.name, frame.layout.name, frame.sample_rate)):
-                resampler = av.AudioResampler("fltp", self._layout, self.rate)
-            if frame.time is not None:
-                due = (frame.time - self._origin) * self.rate + restarts
-                if position is not None and due < position - self.rate:
-                    restarts += position - due  # The clock restarted, as where two recordings were joined.
-                elif position is None or abs(due - position) > _DRIFT_SECONDS * self.rate:
+    def _decode(self, stream: av.AudioStream) -> Iterator[_Piece]:
+        resampler, resampled_kind = av.AudioResampler(), None
+        position: int | None = None
+        for frame, seconds in self._frames(stream):
+            kind = (frame.format.name, frame.layout.name, frame.sample_rate)
+            if kind != resampled_kind:
+                resampler, resampled_kind = av.AudioResampler("fltp", self.layout, self.rate), kind
+            if seconds is not None:
+                due = seconds * self.rate
+                if position is None or abs(due - position) > _DRIFT_SECONDS * self.rate:
                     position = round(due)
+            position = position or 0
             frame.pts = None
             for piece in resampler.resample(frame):
-                yield position or 0, piece.to_ndarray()
-                position = (position or 0) + piece.samples
+                yield _Piece(position, piece.to_ndarray())
+                position += piece.samples
 
-    def _frames(self) -> Iterator[av.AudioFrame]:
+    def _frames(self, stream: av.AudioStream) -> Iterator[tuple[av.AudioFrame, float | None]]:
+        """Each frame with its time from `origin`, on a clock that does not restart."""
+        tick, shift, reached = float(stream.time_base), -self._origin, None
         with contextlib.suppress(av.FFmpegError):
-            for packet in self._container.demux(self._stream):
+            for packet in self._container.demux(stream):
+                if packet.pts is not None:
+                    start = packet.pts * tick + shift
+                    if reached is not None and start < reached - _RESTART_SECONDS:
+                        shift, start = shift + reached - start, reached
+                    reached = start + (packet.duration or 0) * tick
+                    if reached < self._needed_from:
+                        continue
                 with contextlib.suppress(av.FFmpegError):  # A damaged packet becomes a gap.
-                    yield from packet.decode()
+                    for frame in packet.decode():
+                        yield frame, None if frame.time is None else frame.time + shift

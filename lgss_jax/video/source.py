@@ -6,61 +6,55 @@ import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import av
 import numpy as np
 from jaxtyping import Float
 
 from lgss_jax.errors import InputError
+from lgss_jax.support.progress import log
+from lgss_jax.video.container import MAX_PIXELS, format_name, main_stream, open_container, stated_fps
+from lgss_jax.video.extent import BROADCAST_FORMATS, LONGEST_BROADCAST_STEP, WHOLE, Extent, locate
 
-MAX_PIXELS = 8192 * 8192
 MAX_FRAMES = 5_000_000
 
-# Containers that hold their own data. Playlists, such as HLS, DASH and concat, would open other files.
-_FORMATS = (
-    "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,nut,dv,rm,ivf,obu,gif,apng,wtv,gxf,"
-    "yuv4mpegpipe,h264,hevc,vvc,m4v,vc1,mjpeg,dirac,dnxhd,mp3,wav,flac,aac,ac3,aiff"
-)
 # Their headers state the length; other formats estimate it.
 _STATED_LENGTH = ("mov", "matroska", "avi", "flv", "asf", "mxf")
-
-
-def open_container(path: Path) -> Any:
-    if not path.is_file():
-        raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
-    if not path.stat().st_size:
-        raise InputError(f"{path}: the file is empty")
-    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
-    try:
-        return av.open(path.resolve(), container_options=options)
-    except PermissionError:
-        raise InputError(f"{path}: permission denied") from None
-    except av.FFmpegError as error:
-        raise InputError(f"{path}: not a video file, or truncated before its index") from error
+# A file is truncated if it lacks more than both of these.
+_MISSING_SECONDS, _MISSING_FRAMES = 0.5, 5
+# Without their loop filter, other codecs (VP8, VP9) drift far enough over a long GOP to move a cut.
+_MILD_LOOP_FILTER = ("h264", "hevc")
+# Up to this height, more frames in flight keep the cores busy while we use one.
+_SMALL_HEIGHT, _SPARE_THREADS, _MOST_THREADS = 720, 8, 16
+_REORDERED_SHARE = 0.05  # If more of the timestamps go backwards, they are in the order of storage.
+_HELD_FRAME = 1.5  # A last frame that is this many usual steps long was held on purpose.
 
 
 class Video(contextlib.AbstractContextManager["Video"]):
-    """One pass over a video. `fast` skips deblocking, which matters little once frames are shrunk."""
+    """One pass over an extent of a video. `fast` skips deblocking where shrunk frames do not show it."""
 
-    def __init__(self, path: str | Path, *, fast: bool = False) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | Path, *, fast: bool = False, extent: Extent = WHOLE) -> None:
+        self.path, self._extent = Path(path), extent
+        self._range = locate(self.path, extent)
         self.container = open_container(self.path)
         try:
-            self.stream = self._main_stream()
+            self.stream = main_stream(self.container, self.path)
         except InputError:
             self.container.close()
             raise
-        self.stream.cctx.thread_type = "AUTO"
-        if self.stream.cctx.height <= 720:  # More frames in flight keep the cores busy while we use one.
-            self.stream.cctx.thread_count = min((os.cpu_count() or 1) + 8, 16)
-        self.stream.cctx.options = {
-            "max_pixels": str(MAX_PIXELS),
-            **({"skip_loop_filter": "all"} if fast else {}),
-        }
+        self.tick = float(self.stream.time_base)
+        decoder = self.stream.cctx
+        decoder.thread_type = "AUTO"
+        if decoder.height <= _SMALL_HEIGHT:
+            decoder.thread_count = min((os.cpu_count() or 1) + _SPARE_THREADS, _MOST_THREADS)
+        decoder.options = {"max_pixels": str(MAX_PIXELS)}
+        if fast and decoder.codec.canonical_name in _MILD_LOOP_FILTER:
+            decoder.options["skip_loop_filter"] = "all"
         self.damaged_packets = 0
-        self._stamps = array.array("d")
+        self._stamps = array.array("d", (stamp * self.tick for stamp in self._range.skipped))
         self._last_length = 0.0
+        self._next_stamp = math.nan  # Of the first frame after the extent.
 
     def __enter__(self) -> Self:
         return self
@@ -68,99 +62,132 @@ class Video(contextlib.AbstractContextManager["Video"]):
     def __exit__(self, *_: object) -> None:
         self.container.close()
 
-    def _main_stream(self) -> Any:
-        still = av.stream.Disposition.attached_pic | av.stream.Disposition.timed_thumbnails
-        streams = [stream for stream in self.container.streams.video if not stream.disposition & still]
-        if not streams:
-            cause = "has sound but no video" if self.container.streams.audio else "has no video"
-            raise InputError(f"{self.path}: {cause}")
-        best = self.container.streams.best("video")
-        stream = best if best in streams else streams[0]
-        if stream.cctx is None:
-            raise InputError(f"{self.path}: FFmpeg has no decoder for its video")
-        if (width := stream.cctx.width) * (height := stream.cctx.height) > MAX_PIXELS:
-            raise InputError(f"{self.path}: {width}x{height} is over the limit of 8192x8192")
-        return stream
+    @property
+    def first_frame(self) -> int:
+        """The number of the first frame that `frames` gives."""
+        return self._range.first
 
     @property
     def nominal_fps(self) -> float:
-        return float(self.stream.guessed_rate or self.stream.average_rate or 25)
+        return stated_fps(self.stream)
 
     @property
     def expected_frames(self) -> int | None:
         """The header's guess, for progress bars."""
-        return self.stream.frames or round((self.container.duration or 0) / 1e6 * self.nominal_fps) or None
+        seconds = (self.container.duration or 0) / av.time_base
+        stop = self._range.stop or self.stream.frames or round(seconds * self.nominal_fps)
+        return max(stop - self.first_frame, 0) or None
+
+    def stamp_of(self, item: av.VideoFrame | av.Packet[av.VideoStream]) -> float:
+        """Its timestamp in seconds, or NaN."""
+        return math.nan if item.pts is None else item.pts * self.tick
 
     def frames(self) -> Iterator[av.VideoFrame]:
-        """Every frame that decodes, in order. Ends with an error if the file is cut short."""
-        tick = float(self.stream.time_base)
+        """Every frame of the extent that decodes, in order. Ends with an error if the file is cut short."""
+        keyframe = self._range.keyframe
+        for frame in self._decoded():
+            if keyframe is not None and frame.pts is not None and frame.pts < keyframe:
+                continue  # An open GOP's leading frames are already counted.
+            if len(self._stamps) == self._range.stop:
+                self._next_stamp = self.stamp_of(frame)
+                break
+            self.damaged_packets += frame.is_corrupt
+            self._stamps.append(self.stamp_of(frame))
+            self._last_length = frame.duration * self.tick
+            if len(self._stamps) > MAX_FRAMES:
+                raise InputError(f"{self.path}: over the limit of {MAX_FRAMES:,} frames")
+            if len(self._stamps) > self.first_frame:
+                yield frame
+        if len(self._stamps) > self.first_frame:
+            return
+        if self._extent.is_range:
+            until = "on" if self._extent.end is None else f"to {self._extent.end:g} s"
+            raise InputError(f"{self.path}: has no frame from {self._extent.start:g} s {until}")
+        raise InputError(f"{self.path}: no frame could be decoded; the file is damaged or truncated")
+
+    def _decoded(self) -> Iterator[av.VideoFrame]:
         for packet in self._packets():
             try:
                 frames = self.stream.decode(packet)
             except av.FFmpegError:
                 self.damaged_packets += 1
-                continue
-            finally:
-                if packet is None:
-                    self.stream.cctx.flush_buffers()
-            for frame in frames:
-                self.damaged_packets += frame.is_corrupt
-                self._stamps.append(math.nan if frame.pts is None else frame.pts * tick)
-                self._last_length = frame.duration * tick
-                yield frame
-            if len(self._stamps) > MAX_FRAMES:
-                raise InputError(f"{self.path}: over the limit of {MAX_FRAMES:,} frames")
-        if not self._stamps:
-            raise InputError(f"{self.path}: no frame could be decoded; the file is damaged or truncated")
+                frames = []
+            if packet is None:
+                self.stream.cctx.flush_buffers()
+            yield from frames
 
-    def _packets(self) -> Iterator[Any]:
-        """The video's packets, with None wherever the decoder is to be drained."""
-        latest, previous = {}, -math.inf
+    def _packets(self) -> Iterator[av.Packet[av.VideoStream] | None]:
+        """The video's packets from the extent's keyframe, with None wherever the decoder is to be drained."""
+        ends: dict[av.stream.Stream, int] = {}
+        previous, started = -math.inf, self._range.keyframe is None
         try:
             for packet in self.container.demux():
-                if not packet.size:
+                if not packet.size or packet.stream is None:
                     continue
-                if packet.stream is self.stream:
-                    # Where recordings were joined, a change of size would lose the frames held back.
-                    if packet.is_keyframe and packet.dts is not None and packet.dts <= previous:
-                        yield None
-                    previous = previous if packet.dts is None else packet.dts
-                    yield packet
                 if packet.dts is not None or packet.pts is not None:
-                    latest[packet.stream] = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
+                    ends[packet.stream] = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
+                if packet.stream is not self.stream:
+                    continue
+                started = started or packet.pts == self._range.keyframe
+                if not started:
+                    continue
+                if packet.dts is not None:
+                    # Where recordings were joined, a change of size would lose the frames held back.
+                    if packet.is_keyframe and packet.dts <= previous:
+                        yield None
+                    previous = packet.dts
+                yield packet  # type: ignore[misc]  # It is of the video stream.
         except av.FFmpegError:
             self.damaged_packets += 1
-        self._refuse_truncation(max((float(end * s.time_base) for s, end in latest.items()), default=0.0))
         yield None
+        self._check_length({stream: float(end * stream.time_base) for stream, end in ends.items()})
 
-    def _refuse_truncation(self, found: float) -> None:
-        kind = self.container.format.name.split(",")[0]
-        stated = (self.container.duration or 0) / 1e6
+    def _check_length(self, ends: dict[av.stream.Stream, float]) -> None:
+        """Compares where the streams' data ended with what the header says."""
+        kind = format_name(self.container)
+        if kind not in _STATED_LENGTH:
+            return
+        stated = (self.container.duration or 0) / av.time_base
+        # One packet of a timecode track spans the whole film, so data tracks prove nothing.
+        found = max((end for stream, end in ends.items() if stream.type != "data"), default=0.0)
         if kind == "avi":  # FFmpeg scales an AVI's duration to the bytes that are left.
-            stated = float(self.stream.frames * self.stream.time_base)
-        recent = np.diff(self._stamps[-5:])
-        if kind in _STATED_LENGTH and stated - found > max(0.5, 5 * np.nanmax(recent, initial=0.0)):
+            stated = self.stream.frames * self.tick
+        elif kind == "mov" and self.stream.duration:  # Its other tracks may be stored ahead of the picture.
+            stated, found = self.stream.duration * self.tick, ends.get(self.stream, 0.0)
+            found -= max(self.stream.start_time or 0, 0) * self.tick
+        longest_step = np.nanmax(np.diff(self._stamps[-_MISSING_FRAMES:]), initial=0.0)
+        if stated - found <= max(_MISSING_SECONDS, _MISSING_FRAMES * longest_step):
+            return
+        message = (
+            f"{self.path}: truncated: it ends at {max(found, 0):.1f} s of the {stated:.1f} s in its header"
+        )
+        if not self._extent.allow_truncated:
             raise InputError(
-                f"{self.path}: truncated: it ends at {found:.1f} s of the {stated:.1f} s in its header. "
-                "To use the part that is there, remux it: ffmpeg -i FILE -c copy NEW.mkv"
+                f"{message}. To use the part that is there, pass --allow-truncated to shots, extract or "
+                "segment, or remux it: ffmpeg -i FILE -c copy NEW.mkv"
             )
+        log.warning("%s; going on with what is there", message)
 
     @property
     def stamps(self) -> Float[np.ndarray, " frame"]:
-        """The timestamps of the frames so far, in seconds; NaN where there was none."""
+        """The timestamps from frame 0 to the latest, in seconds; NaN where there was none."""
         return np.array(self._stamps)
 
     def frame_times(self) -> Float[np.ndarray, " frame+1"]:
-        """After `frames`: when each frame starts, from the first, and when the last one ends."""
+        """After `frames`: when each frame starts, from the video's first, and when the last one ends."""
         stamps = self.stamps
-        if np.mean(np.append(np.diff(stamps), 1) < 0) > 0.05:
-            stamps.sort()  # AVI stamps reordered frames in the order that they are stored.
+        reordered = np.sum(np.diff(stamps) < 0) > _REORDERED_SHARE * len(stamps)
+        if reordered:  # As in AVI.
+            stamps.sort()
         steps = np.diff(stamps)
-        usual = (
-            np.median(steps[steps > 0]) if (steps > 0).any() else self._last_length or 1 / self.nominal_fps
-        )
+        forward = steps[steps > 0]
+        usual = np.median(forward) if len(forward) else self._last_length or 1 / self.nominal_fps
+        if reordered or math.isnan(self._next_stamp):
+            last = self._last_length if self._last_length > _HELD_FRAME * usual else usual
+        else:
+            last = self._next_stamp - stamps[-1]
         # A missing stamp or a clock that restarts counts as one usual step; so does a broadcast clock's leap.
-        longest = 10.0 if self.container.format.name in ("mpegts", "mpeg") else np.inf
+        longest = LONGEST_BROADCAST_STEP if format_name(self.container) in BROADCAST_FORMATS else np.inf
+        steps = np.append(steps, last)
         steps = np.where((steps > 0) & (steps < longest), steps, usual)
-        last = self._last_length if self._last_length > 1.5 * usual else usual
-        return np.concatenate([[0.0], np.cumsum(np.append(steps, last))])
+        return np.append(0.0, np.cumsum(steps))

@@ -1,0 +1,110 @@
+"""What an editor or a player needs to know about a video file."""
+
+import dataclasses
+import math
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from jaxtyping import Float
+
+from lgss_jax.support.timecode import standard_rate
+from lgss_jax.video.container import main_stream, open_container, stated_fps
+from lgss_jax.video.filters import quarter_turns
+from lgss_jax.video.hdr import HDR_TRANSFERS
+
+_REGULAR_STEP = 0.25  # Steps this close to the median one are not gaps.
+_SAME_RATE = 0.005  # Wider than the rounding of timestamps, narrower than the step from 24 to 25.
+_ROUNDING = 0.001  # Matroska keeps times in milliseconds.
+_DECIMALS = 6
+# FFmpeg's AVFieldOrder. What it calls TB and BT is, in the files that it writes, top and bottom first.
+_FIRST_FIELD = {2: "top", 3: "bottom", 4: "top", 5: "bottom"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Media:
+    """A video file's facts, all plain JSON so that a feature file can carry them.
+
+    Attributes:
+      name: The file's name, without its folder.
+      fps: The nominal rate, which dropped frames do not change.
+      duration: Seconds from the first frame to the end, also where only a range was read.
+      lead: Seconds that a player shows before the first frame, as when the sound starts earlier.
+      timecode: That of the file's start. A semicolon before the frames means drop-frame.
+      width, height: In stored pixels, once upright.
+      first_field: "top" or "bottom" if it is interlaced.
+      channels: How many each sound track has.
+    """
+
+    name: str
+    fps: float
+    duration: float
+    lead: float = 0.0
+    timecode: str | None = None
+    width: int = 1920
+    height: int = 1080
+    pixel_aspect: float = 1.0
+    first_field: str | None = None
+    hdr: bool = False
+    channels: tuple[int, ...] = ()
+    sample_rate: int = 48_000
+
+    @property
+    def rate(self) -> Fraction:
+        return standard_rate(self.fps, _SAME_RATE)
+
+    @property
+    def lead_frames(self) -> int:
+        """Whole frames only: the few milliseconds by which encoded sound starts early move no cut."""
+        return math.floor((self.lead + _ROUNDING) * self.fps)
+
+
+def read_media(path: Path, frame_times: Float[np.ndarray, " frame+1"], origin: float) -> Media:
+    """Reads the header and one frame. `frame_times` and `origin`, the first timestamp, are from a pass."""
+    with open_container(path) as container:
+        stream = main_stream(container, path)
+        frame = _first_frame(container, stream)
+        width, height = stream.cctx.width, stream.cctx.height
+        pixel_aspect = float(stream.sample_aspect_ratio or 1)
+        if frame and quarter_turns(frame) % 2:
+            width, height, pixel_aspect = height, width, 1 / pixel_aspect
+        sounds = [track.cctx for track in container.streams.audio if track.cctx]
+        lead = max(origin - max(container.start_time or 0, 0) / av.time_base, 0.0)
+        stated = float(stream.duration * stream.time_base) if stream.duration else _duration(container) - lead
+        tags = [stream.metadata, container.metadata, *(track.metadata for track in container.streams.data)]
+        timecodes = [value for own in tags for key, value in own.items() if key.lower() == "timecode"]
+        return Media(
+            name=path.name,
+            fps=_nominal_fps(np.diff(frame_times), stated_fps(stream)),
+            duration=round(max(float(frame_times[-1]), stated), _DECIMALS),
+            lead=round(lead, _DECIMALS),
+            timecode=timecodes[0] if timecodes else None,
+            width=width,
+            height=height,
+            pixel_aspect=pixel_aspect,
+            first_field=_FIRST_FIELD.get(stream.cctx.field_order),
+            hdr=(frame or stream.cctx).color_trc in HDR_TRANSFERS,
+            channels=tuple(sound.layout.nb_channels for sound in sounds),
+            sample_rate=sounds[0].sample_rate if sounds else Media.sample_rate,
+        )
+
+
+def _duration(container: av.container.InputContainer) -> float:
+    """Matroska counts its duration from timestamp 0, wherever the streams start."""
+    return ((container.duration or 0) - max(container.start_time or 0, 0)) / av.time_base
+
+
+def _first_frame(container: av.container.InputContainer, stream: av.VideoStream) -> av.VideoFrame | None:
+    try:
+        return next(container.decode(stream), None)
+    except av.FFmpegError:
+        return None
+
+
+def _nominal_fps(steps: Float[np.ndarray, " frame"], stated: float) -> float:
+    """The rate of the regular steps between frames; the header's own figure where the two agree."""
+    median = np.quantile(steps, 0.5, method="lower")
+    measured = 1 / float(steps[np.abs(steps - median) <= _REGULAR_STEP * median].mean())
+    agreed = math.isclose(measured, stated, rel_tol=_SAME_RATE)
+    return float(standard_rate(stated if agreed else measured, _SAME_RATE))

@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from conftest import ffmpeg
+from footage import converted, write_cards
+
+from lgss_jax import InputError, detect_shots
+from lgss_jax.features.extraction import Footage
+from lgss_jax.support.inputs import files_in
+from lgss_jax.support.text_rows import read_text
+from lgss_jax.video.extent import Extent, locate
+from lgss_jax.video.pictures import read_pictures
+from lgss_jax.video.sound import Sound
+from lgss_jax.video.source import Video
+
+BT709 = "-vf scale=out_color_matrix=bt709 -colorspace bt709 -color_trc bt709 -color_primaries bt709"
+
+
+@pytest.fixture(scope="module")
+def cards(tmp_path_factory):
+    return write_cards(tmp_path_factory.mktemp("cards") / "cards.mp4")
+
+
+def decoded(path, **options):
+    with Video(path, **options) as video:
+        pictures = [frame.to_ndarray().tobytes() for frame in video.frames()]
+        return pictures, video.frame_times(), video.first_frame
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "seeks"),
+    [
+        ("a.mp4", "-c copy", True),
+        ("late.ts", "-c copy -output_ts_offset 50", True),
+        ("open-gop.mkv", "-x264-params open-gop=1:keyint=20:b-adapt=0", True),
+        ("dropped.mkv", "-vf select=mod(n+1\\,7) -fps_mode vfr -g 20", True),
+        ("hidden-frames.webm", "-c:v libvpx -g 40 -auto-alt-ref 1 -lag-in-frames 16", True),
+        ("a.avi", "-c:v libx264", False),
+        ("a.h264", "-c copy", False),
+    ],
+)
+def test_a_range_has_the_frames_numbers_and_times_of_the_whole(cards, tmp_path, name, options, seeks):
+    path, extent = converted(cards, tmp_path / name, options), Extent(5.1, 9.0)
+    pictures, times, _ = decoded(path)
+    first, stop = np.searchsorted(times, [5.0999, 8.9999])
+    part, part_times, part_first = decoded(path, extent=extent)
+    assert part_first == first and part == pictures[first:stop]
+    assert part_times == pytest.approx(times[: stop + 1])
+    assert (len(locate(path, extent).skipped) > first - 41) == seeks
+
+
+def test_shots_of_a_range(cards):
+    found = detect_shots(cards, start=3, end=7)
+    assert found.spans.tolist() == [[75, 99], [100, 149], [150, 174]]
+    assert Footage(cards, extent=Extent(3, 7)).times == pytest.approx(np.array([[3, 4], [4, 6], [6, 7]]))
+    assert len(Footage(cards).shots) == 6  # The range's result is cached apart.
+    assert detect_shots(cards, start=11, end=99).spans.tolist() == [[275, 299]]
+    for start, end, cause in ((12, None, "has no frame from 12 s"), (5, 4, "must come after")):
+        with pytest.raises(InputError, match=cause):
+            detect_shots(cards, start=start, end=end)
+
+
+def test_half_of_a_mov_with_a_timecode_track(cards, tmp_path):
+    path = converted(cards, tmp_path / "a.mov", "-c:v mjpeg -timecode 10:00:00:00 -movflags faststart")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match=r"truncated.*--allow-truncated"):
+        detect_shots(path)
+    footage = Footage(path, extent=Extent(allow_truncated=True))
+    assert footage.shots[:3, 0].tolist() == [0, 50, 100] and len(footage.thumbnails()) < 6
+    with pytest.raises(InputError, match="truncated"):
+        Footage(path)
+
+
+def test_vp8_is_decoded_exactly(cards, tmp_path):
+    path = converted(cards, tmp_path / "a.webm", "-t 4 -c:v libvpx -g 999 -b:v 30k")
+    assert decoded(path, fast=True)[0] == decoded(path)[0]
+
+
+@pytest.mark.parametrize("transfer", ["smpte2084", "arib-std-b67"])
+def test_hdr_looks_like_the_picture_that_it_was_made_from(cards, tmp_path, transfer):
+    plain = converted(cards, tmp_path / "sdr.mp4", f"-frames:v 1 {BT709} -crf 1")
+    tags = f"-colorspace bt2020nc -color_trc {transfer} -color_primaries bt2020"
+    light = f"zscale=t={transfer}:p=bt2020:m=bt2020nc:npl=203,format=yuv420p10le"
+    deep = converted(plain, tmp_path / "hdr.mp4", f"-vf {light} {tags} -crf 1")
+    before, after = (np.asarray(dict(read_pictures(p, [0], np.zeros(1)))[0], float) for p in (plain, deep))
+    with Video(deep) as video:
+        unmapped = next(video.frames()).to_ndarray(format="rgb24")
+    assert np.abs(before - after).mean() < min(8, np.abs(before - unmapped).mean() / 2)
+
+
+def test_sound_is_the_same_after_skipping(tmp_path):
+    ffmpeg("-f", "lavfi", "-i", "aevalsrc=sin(300*t*t):s=16000:d=12", tmp_path / "a.flac")
+    with (
+        Sound(tmp_path / "a.flac", 0, 16_000) as whole,
+        Sound(tmp_path / "a.flac", 0, 16_000, skips=True) as skipping,
+    ):
+        np.testing.assert_array_equal(whole.read(0, 11)[:, 160_000:], skipping.read(10, 11))
+
+
+def test_folders_are_searched_to_any_depth(tmp_path):
+    names = ["a.mp4", "day 1/b.MOV", "day 1/late/c.mkv"]
+    for name in (*names, ".hidden/d.mp4", "notes.txt", "out/a.scenes.clips/a-scene-001.mp4", "a.shots.mkv"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "day 1/loop").symlink_to(tmp_path)
+    assert files_in(tmp_path) == [tmp_path / name for name in names]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_text_in_any_usual_encoding(tmp_path, encoding):
+    text = "1\n00:00:01,000 --> 00:00:02,000\nOù est le café ? Il était déjà fermé, à côté de la forêt.\n"
+    (tmp_path / "a.srt").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert read_text(tmp_path / "a.srt") == text
