@@ -85,7 +85,9 @@ class Footage:
     def film(self, modalities: Sequence[Modality]) -> Film:
         rows = self.describe([*modalities, THUMBNAIL])  # The pictures are decoded anyway.
         film = film_from_rows(self.path.stem, self.shots, modalities, rows)
-        return film.replace(times=self.times, fps=self.media.fps, source=str(self.path))
+        return film.replace(
+            times=self.times, fps=self.media.fps, source=str(self.path), media=dataclasses.asdict(self.media)
+        )
 
     def thumbnails(self) -> list[bytes]:
         """A JPEG of each shot's middle frame."""

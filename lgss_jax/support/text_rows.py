@@ -12,7 +12,7 @@ from lgss_jax.errors import InputError
 
 MAX_BYTES = 2**26
 # Left to choose among all encodings, the library takes short UTF-8 for Japanese and French for Czech.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _WHOLE_NUMBER = re.compile(r"[+-]?\d{1,15}(\.0{1,2})?")
 _WORD = re.compile(r"[^\W\d]{2}")
 _LOST_NUMBER = re.compile(r"#N/A|#[A-Z/0]+[!?]|(?i:nan|-?inf|-?infinity)\b")  # As spreadsheets leave them.
