@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measure import in_new_process, median_seconds, print_markdown
-from lgss_jax.features.modalities import DEFAULT_WEIGHTS, Weights, network
+from lgss_jax.features.weights import DEFAULT_WEIGHTS, Weights, network
 
 # Role, kind, transformers' class and method, and the shape of a few inputs.
 ENCODERS = (

@@ -1,6 +1,6 @@
-"""Each Flax encoder against transformers, on the real weights.
+"""Each encoder against transformers, on the real weights.
 
-These download about 2 GB and need PyTorch, so they run only with LGSS_TEST_ENCODERS=1.
+These download about 4 GB and need PyTorch, so they run only with LGSS_TEST_ENCODERS=1.
 """
 
 import os
@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from lgss_jax.features.encoders import detr, whisper
-from lgss_jax.features.modalities import DEFAULT_WEIGHTS, Weights, network
+from lgss_jax.features.weights import DEFAULT_WEIGHTS, Weights, network
 from lgss_jax.video.sound import Sound
 from lgss_jax.video.source import Video
 
@@ -32,9 +32,13 @@ def pictures(shared):
         return [frame.to_image() for number, frame in enumerate(video.frames()) if number % 300 == 200]
 
 
-def both(role, kind, reference):
-    name = DEFAULT_WEIGHTS[role]
-    return network(Weights({}).open(role, kind)), load_reference(reference, name), name
+def both(role, kind, reference, name=None):
+    name = name or DEFAULT_WEIGHTS[role]
+    return network(Weights({role: name}).open(role, kind)), load_reference(reference, name), name
+
+
+def as_input(pixels):
+    return torch.tensor((pixels / np.float32(255) - MEAN) / SPREAD).permute(0, 3, 1, 2)
 
 
 def assert_alike(ours, theirs):
@@ -50,27 +54,50 @@ def test_dinov2(pictures):
     assert_alike(ours.embed(pictures), theirs(**inputs))
 
 
+def test_resnet(pictures):
+    ours, theirs, name = both("entity", "resnet", transformers.ResNetModel)
+    inputs = transformers.ConvNextImageProcessorPil.from_pretrained(name)(pictures, return_tensors="pt")
+    found = ours.embed(pictures)
+    assert found.shape == (len(pictures), 2048)
+    assert_alike(found, theirs(**inputs).pooler_output[..., 0, 0])
+
+
+@pytest.mark.parametrize(
+    "design",
+    [{"layer_type": "basic"}, {"downsample_in_first_stage": True}, {"downsample_in_bottleneck": True}],
+)
+def test_other_resnets(pictures, tmp_path, design):
+    config = transformers.ResNetConfig(embedding_size=16, hidden_sizes=[16, 32], depths=[2, 2], **design)
+    theirs = transformers.ResNetModel(config).eval()
+    theirs.save_pretrained(tmp_path, max_shard_size="10KB")
+    pixels = np.stack([picture.resize((224, 224)) for picture in pictures])
+    found = network(Weights({"place": tmp_path}).open("place", "resnet")).embed_pixels(pixels)
+    np.testing.assert_allclose(found, theirs(as_input(pixels)).pooler_output[..., 0, 0], atol=1e-4)
+
+
 def test_xclip(pictures):
     ours, theirs, name = both("action", "xclip", transformers.XCLIPModel)
     inputs = transformers.VideoMAEImageProcessorPil.from_pretrained(name)([pictures], return_tensors="pt")
     assert_alike(ours.embed([pictures]), theirs.get_video_features(**inputs))
 
 
-def test_siglip(pictures):
-    ours, theirs, name = both("search", "siglip", transformers.SiglipModel)
+@pytest.mark.parametrize("name", [DEFAULT_WEIGHTS["search"], "google/siglip2-base-patch16-224"])
+def test_siglip(pictures, name):
+    ours, theirs, _ = both("search", "siglip", transformers.SiglipModel, name)
     inputs = transformers.SiglipImageProcessorPil.from_pretrained(name)(pictures[:3], return_tensors="pt")
     assert_alike(ours.embed(pictures[:3]), theirs.get_image_features(**inputs))
     sentences = ["A man and a woman on a bridge.", "it's a ROCKET, lifting-off"]
     tokens = transformers.AutoTokenizer.from_pretrained(name)(
-        sentences, padding="max_length", return_tensors="pt"
+        [sentence.lower() for sentence in sentences], padding="max_length", max_length=64, return_tensors="pt"
     )
+    np.testing.assert_equal([ours.tokens(sentence) for sentence in sentences], tokens["input_ids"].numpy())
     assert_alike(ours.embed_text(sentences), theirs.get_text_features(tokens["input_ids"]))
 
 
 def test_detr(pictures):
     ours, theirs, _ = both("detector", "detr", transformers.DetrForObjectDetection)
     pixels = np.stack([picture.resize(detr.SIZE, Image.Resampling.BILINEAR) for picture in pictures[1:4]])
-    expected = theirs(torch.tensor((pixels / np.float32(255) - MEAN) / SPREAD).permute(0, 3, 1, 2))
+    expected = theirs(as_input(pixels))
     found = ours.detect_pixels(pixels)
     assert_alike(found[..., :-4], expected.logits.softmax(-1))
     np.testing.assert_allclose(found[..., -4:], expected.pred_boxes, atol=2e-3)
@@ -80,14 +107,15 @@ def test_detr(pictures):
     ]
 
 
-def test_whisper(spoken):
-    ours, theirs, name = both("transcriber", "whisper", transformers.WhisperModel)
+@pytest.mark.parametrize("name", [DEFAULT_WEIGHTS["transcriber"], "openai/whisper-tiny.en"])
+def test_whisper(spoken, name):
+    ours, theirs, _ = both("transcriber", "whisper", transformers.WhisperModel, name)
     with Sound(spoken, 0.0, 16_000) as sound:
         samples = sound.read(0, 8)[0]
     mel = transformers.WhisperFeatureExtractor.from_pretrained(name)(
         samples, sampling_rate=16_000, return_tensors="pt"
     )
-    encoded = ours.encode(ours._params["encoder"], whisper.log_mel(samples, 80)[None])
+    encoded = ours.encoder(whisper.log_mel(samples, 80)[None])
     assert_alike(np.asarray(encoded), theirs.encoder(mel["input_features"]).last_hidden_state)
     phrases = ours.transcribe(samples)
     print(phrases)

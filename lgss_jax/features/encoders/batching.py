@@ -1,44 +1,44 @@
 """Running a network over any number of inputs with one compilation."""
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt8
-from PIL import Image
+from jaxtyping import Array, Float
+from numpy.typing import DTypeLike
 
+from lgss_jax.features.encoders.checkpoint import Checkpoint
 from lgss_jax.support.compilation import tuned_jit
+from lgss_jax.support.precision import has_fast_bfloat16
 
-IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+Network = Callable[[Array], Array]
+"""A pytree of weights that takes a batch."""
+
+_ACCELERATOR_FACTOR = 8
+
+
+def fastest_dtype(checkpoint: Checkpoint) -> DTypeLike:
+    """What a network whose features bear bfloat16 should multiply in."""
+    return jnp.bfloat16 if has_fast_bfloat16() and not checkpoint.float32 else jnp.float32
+
+
+@tuned_jit
+def _apply(network: Network, batch: Array) -> Array:
+    return network(batch)
 
 
 class Batched:
-    """`forward(params, batch)` at a fixed batch size: `size` on a CPU, and more on accelerators."""
+    """A network at a fixed batch size: `cpu_size`, which suits a CPU's caches, or more on an accelerator."""
 
-    def __init__(self, forward: Callable[[Any, Any], Any], params: Any, size: int) -> None:
-        self._forward, self._params = tuned_jit(forward), jax.device_put(params)
-        self._size = size if jax.default_backend() == "cpu" else 8 * size
+    def __init__(self, network: Network, cpu_size: int) -> None:
+        self.network = jax.device_put(network)
+        self.size = cpu_size if jax.default_backend() == "cpu" else _ACCELERATOR_FACTOR * cpu_size
 
-    def __call__(self, inputs: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
-        outputs = []
-        for start in range(0, len(inputs), self._size):
-            batch = list(inputs[start : start + self._size])
-            outputs.append(
-                self._forward(self._params, np.stack(batch + batch[-1:] * (self._size - len(batch))))
-            )
+    def __call__(self, inputs: Sequence[np.ndarray] | np.ndarray) -> Float[np.ndarray, "input ..."]:
+        """The output for each of one or more inputs of the same shape."""
+        padded = np.zeros((math.ceil(len(inputs) / self.size) * self.size, *inputs[0].shape), inputs[0].dtype)
+        np.stack(list(inputs), out=padded[: len(inputs)])
+        outputs = [_apply(self.network, batch) for batch in padded.reshape(-1, self.size, *padded.shape[1:])]
         return np.concatenate(outputs)[: len(inputs)]
-
-
-def normalised(
-    pixels: UInt8[Array, "*pixel 3"], mean: Sequence[float], spread: Sequence[float]
-) -> Float[Array, "*pixel 3"]:
-    return (pixels / np.float32(255) - np.array(mean, np.float32)) / np.array(spread, np.float32)
-
-
-def centre_crop(
-    picture: Image.Image, short_side: int, size: int, resample: Image.Resampling
-) -> UInt8[np.ndarray, "size size 3"]:
-    width, height = (side * short_side // min(picture.size) for side in picture.size)
-    left, top = (width - size) // 2, (height - size) // 2
-    return np.asarray(picture.resize((width, height), resample).crop((left, top, left + size, top + size)))

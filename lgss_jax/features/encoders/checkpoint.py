@@ -1,149 +1,194 @@
-"""Finding pretrained weights by name or in a folder, and reading them."""
+"""A pretrained model's configuration and tensors, and what tells it from any other."""
 
-import errno
+import dataclasses
 import functools
 import hashlib
 import json
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+import os
+from collections.abc import Iterator
+from typing import Any, Self
 
+import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16, in which many checkpoints are saved.
 import numpy as np
 import safetensors
+from jaxtyping import Float
+from numpy.typing import DTypeLike
 
 from lgss_jax.errors import InputError
-from lgss_jax.support.progress import log
+from lgss_jax.features.cache import remembered_digest
+from lgss_jax.features.encoders.hub import CONFIG, ModelFiles, damaged
+from lgss_jax.features.identity import Identity, Provenance
 
-_WEIGHTS = "model.safetensors"
-_PROJECTIONS = {"q": "q_proj", "k": "k_proj", "v": "v_proj", "out": "out_proj"}
-
-
-def attention_names(ours: str, theirs: str, projections: Mapping[str, str] = _PROJECTIONS) -> dict[str, str]:
-    return {f"{ours}/{short}": f"{theirs}.{name}" for short, name in projections.items()}
-
-
-CLIP_LAYER = {
-    **attention_names("attention", "self_attn"),
-    **{"norm1": "layer_norm1", "norm2": "layer_norm2", "fc1": "mlp.fc1", "fc2": "mlp.fc2"},
-}
-ENCODER_LAYER = {
-    **attention_names("attention", "self_attn"),
-    **{"norm1": "self_attn_layer_norm", "norm2": "final_layer_norm", "fc1": "fc1", "fc2": "fc2"},
-}
-DECODER_LAYER = {
-    **ENCODER_LAYER,
-    **attention_names("cross", "encoder_attn"),
-    "cross_norm": "encoder_attn_layer_norm",
-}
+_SAMPLES, _SAMPLE_BYTES = 256, 4096
+_BOOKKEEPING = ("_name_or_path", "transformers_version")  # Saving a model again changes these alone.
+_GEMMA_VOCABULARY = 256_000
 
 
+@dataclasses.dataclass(frozen=True)
 class Checkpoint:
-    """A model on Hugging Face, fetched only if it is not cached yet, or a folder with the same files."""
+    """A model's files, and how they are to be run. `open_checkpoint` makes one.
 
-    def __init__(self, name: str, *kinds: str) -> None:
-        self.name = name
-        self.config = self.read_json("config.json")
-        self.kind = str(self.config.get("model_type"))
-        if self.kind not in kinds:
-            raise InputError(f"{name}: is a {self.kind} model, where {' or '.join(kinds)} is needed")
+    Attributes:
+      float32: Rules out bfloat16, which is otherwise used where it is faster.
+      input_version: Which preparation of pictures the network applies.
+    """
 
-    def file(self, filename: str) -> Path:
-        if Path(self.name).is_dir():
-            if not (path := Path(self.name, filename)).is_file():
-                raise InputError(f"{self.name}: has no {filename}")
-            return path
-        import huggingface_hub as hub
+    files: ModelFiles
+    float32: bool = False
+    input_version: int = 1
 
-        try:
-            if isinstance(cached := hub.try_to_load_from_cache(self.name, filename), str):
-                return Path(cached)
-            log.info("Downloading %s of %s", filename, self.name)
-            return Path(hub.hf_hub_download(self.name, filename))
-        except Exception as error:  # The hub's client raises many kinds.
-            if getattr(error, "errno", None) == errno.ENOSPC:
-                raise InputError(
-                    f"{self.name}: no room for the download; free some or set HF_HOME"
-                ) from error
-            raise InputError(
-                f"{self.name}: could not download {filename} ({type(error).__name__}). Check the name and "
-                "the connection and run the command again, or name a folder that holds the model. "
-                "`--modalities colour` needs no download"
-            ) from error
-
-    def read_json(self, filename: str) -> dict[str, Any]:
-        path = self.file(filename)
-        try:
-            return json.loads(path.read_text(encoding="utf-8"))
-        except ValueError as error:
-            raise _damaged(path) from error
+    @property
+    def name(self) -> str:
+        return self.files.name
 
     @functools.cached_property
-    def _tensors(self) -> Any:
-        path = self.file(_WEIGHTS)
-        try:
-            return safetensors.safe_open(path, "numpy", backend="pread")
-        except safetensors.SafetensorError as error:
-            raise _damaged(path) from error
+    def config(self) -> dict[str, Any]:
+        return _Config(self.name, self.files.read_json(CONFIG))
+
+    @property
+    def kind(self) -> str:
+        return str(self.config.get("model_type"))
+
+    @property
+    def is_siglip2(self) -> bool:
+        """SigLIP 2 calls itself siglip too. Its vocabulary tells it apart."""
+        return self.config.get("text_config", {}).get("vocab_size") == _GEMMA_VOCABULARY
 
     @functools.cached_property
-    def _names(self) -> frozenset[str]:
-        return frozenset(self._tensors.keys())
+    def file_of_tensor(self) -> dict[str, safetensors.safe_open]:
+        found: dict[str, safetensors.safe_open] = {}
+        for path in self.files.weight_paths():
+            try:
+                file = safetensors.safe_open(path, "numpy", backend="pread")
+            except safetensors.SafetensorError as error:
+                raise damaged(path) from error
+            found |= dict.fromkeys(file.keys(), file)
+        return found
 
     @functools.cached_property
+    def names_and_prefixes(self) -> set[str]:
+        paths = [name.split(".") for name in self.file_of_tensor]
+        return {".".join(path[: depth + 1]) for path in paths for depth in range(len(path))}
+
+    def tensors(self, matrix_dtype: DTypeLike = np.float32) -> "Tensors":
+        return Tensors(self, "", matrix_dtype)
+
+    @functools.cached_property
+    def provenance(self) -> Provenance:
+        files = [self.files.path(CONFIG), *self.files.weight_paths()]
+        digest = remembered_digest("checkpoint", files, self._digest)
+        return Provenance(f"{self.kind}:{self._sampled_hash()}", digest, self.files.source)
+
+    @property
     def identity(self) -> str:
-        """The same for the same weights, wherever they lie. Samples of the file are enough to tell."""
-        digest, path = hashlib.sha256(str(sorted(self._names)).encode()), self.file(_WEIGHTS)
+        """What is stored with this checkpoint's features."""
+        return str(Identity((self.provenance,), self.input_version, self.float32))
+
+    def _digest(self) -> str:
+        """Of the configuration and every tensor, however they are spread over files."""
+        config = {key: value for key, value in self.config.items() if key not in _BOOKKEEPING}
+        digest = hashlib.sha256(json.dumps(config, sort_keys=True).encode())
+        for name, file in sorted(self.file_of_tensor.items()):
+            tensor = file.get_tensor(name)
+            digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
+            digest.update(tensor.ravel().view(np.uint8))
+        return digest.hexdigest()[:16]
+
+    def _sampled_hash(self) -> str:
+        """All that release 0.1 knew a checkpoint by, and so all that its models and indexes can match."""
+        digest = hashlib.sha256(str(sorted(self.file_of_tensor)).encode())
+        path = self.files.weight_paths()[0]
         with path.open("rb") as file:
-            for offset in np.linspace(0, path.stat().st_size, 256, endpoint=False, dtype=int):
+            for offset in np.linspace(0, path.stat().st_size, _SAMPLES, endpoint=False, dtype=int):
                 file.seek(offset)
-                digest.update(file.read(4096))
-        return f"{self.kind}:{digest.hexdigest()[:12]}"
+                digest.update(file.read(_SAMPLE_BYTES))
+        return digest.hexdigest()[:12]
+
+
+class _Config(dict[str, Any]):
+    """A configuration whose missing keys are the user's problem, and are reported as such."""
+
+    def __init__(self, model: str, values: dict[str, Any]) -> None:
+        super().__init__(values)
+        self.update({key: _Config(model, value) for key, value in values.items() if isinstance(value, dict)})
+        self._model = model
+
+    def __missing__(self, key: str) -> None:
+        raise InputError(f"{self._model}: its {CONFIG} has no '{key}'")
+
+
+def open_checkpoint(address: str, kinds: tuple[str, ...], stored: Identity | None = None) -> Checkpoint:
+    """The model at FOLDER, NAME or NAME@REVISION. The same files give the same object, so they load once.
+
+    Args:
+      kinds: The architectures that will do.
+      stored: Has it run as it did when the features with this identity were made.
+
+    Raises:
+      InputError: If it cannot be found, or is of another architecture.
+    """
+    files = ModelFiles.find(address)
+    plain = _shared(Checkpoint(files))
+    if plain.kind not in kinds:
+        raise InputError(f"{address}: is a {plain.kind} model, where {' or '.join(kinds)} is needed")
+    if stored:
+        return _shared(Checkpoint(files, stored.float32 or _float32_is_asked(), stored.input_version))
+    return _shared(Checkpoint(files, _float32_is_asked(), 2 if plain.is_siglip2 else 1))
+
+
+@functools.lru_cache(32)
+def _shared(checkpoint: Checkpoint) -> Checkpoint:
+    """The first of equal checkpoints, with what it has read already."""
+    return checkpoint
+
+
+def _float32_is_asked() -> bool:
+    precision = os.environ.get("LGSS_ENCODER_PRECISION") or "auto"
+    if precision not in ("auto", "float32"):
+        raise InputError(f"LGSS_ENCODER_PRECISION is '{precision}'; it can be auto or float32")
+    return precision == "float32"
+
+
+@dataclasses.dataclass(frozen=True)
+class Tensors:
+    """A checkpoint's tensors under a prefix. `tensors / "encoder"` goes a level down, as with paths.
+
+    Attributes:
+      matrix_dtype: What `matrix` returns, and so what the layers that are read from here multiply in.
+    """
+
+    checkpoint: Checkpoint
+    prefix: str
+    matrix_dtype: DTypeLike
+
+    def __truediv__(self, name: str | int) -> Self:
+        return dataclasses.replace(self, prefix=f"{self.prefix}{name}.")
 
     def __contains__(self, name: str) -> bool:
-        return name in self._names
+        """Whether there is a tensor of this name, or any under it."""
+        return self.prefix + name in self.checkpoint.names_and_prefixes
 
-    def tensor(self, name: str) -> np.ndarray:
-        if name not in self:
-            raise InputError(
-                f"{self.name}: has no tensor {name}, so this variant of {self.kind} is not supported"
-            )
-        return self._tensors.get_tensor(name).astype(np.float32, copy=False)
+    def __getitem__(self, name: str) -> Float[np.ndarray, "..."]:
+        return self.matrix(name, np.float32)
 
-    def _path(self, name: str) -> Any:
-        if name in self:
-            return name
-        return {"weight": f"{name}.weight", **({"bias": f"{name}.bias"} if f"{name}.bias" in self else {})}
+    def get(self, name: str) -> Float[np.ndarray, "..."] | None:
+        return self.matrix(name, np.float32) if name in self else None
 
-    def _paths(self, prefix: str, names: Mapping[str, str]) -> dict[str, Any]:
-        tree: dict[str, Any] = {}
-        for ours, theirs in names.items():
-            outer, _, inner = ours.rpartition("/")
-            (tree.setdefault(outer, {}) if outer else tree)[inner] = self._path(prefix + theirs)
-        return tree
+    def matrix(self, name: str, dtype: DTypeLike | None = None) -> Float[np.ndarray, "..."]:
+        full_name = self.prefix + name
+        if full_name not in self.checkpoint.file_of_tensor:
+            raise self.unsupported(f"has no tensor {full_name}")
+        tensor = self.checkpoint.file_of_tensor[full_name].get_tensor(full_name)
+        return tensor.astype(dtype or self.matrix_dtype, copy=False)
 
-    def part(self, name: str) -> Any:
-        """A tensor, or a layer's weight and bias."""
-        return self.parts("", {"part": name})["part"]
+    def numbered(self) -> Iterator[Self]:
+        """The parts called 0, 1, 2 and so on. There is at least one."""
+        yield self / 0
+        number = 1
+        while str(number) in self:
+            yield self / number
+            number += 1
 
-    def parts(self, prefix: str, names: Mapping[str, str]) -> dict[str, Any]:
-        """The parts that `names` maps to, nested where its keys have a slash."""
-        import jax  # With cached features, this module is all that is needed.
-
-        return jax.tree.map(self.tensor, self._paths(prefix, names))
-
-    def layers(self, prefix: str, names: Mapping[str, str]) -> dict[str, Any]:
-        """Every numbered layer under `prefix`, stacked, as `Transformer` takes them."""
-        import jax
-
-        numbers = {
-            int(name[len(prefix) + 1 :].split(".")[0])
-            for name in self._names
-            if name.startswith(f"{prefix}.")
-        }
-        layers = [self._paths(f"{prefix}.{number}.", names) for number in sorted(numbers or {0})]
-        # A kind of tensor at a time, so that the weights are never held twice.
-        return jax.tree.map(lambda *paths: jax.device_put(np.stack(list(map(self.tensor, paths)))), *layers)
-
-
-def _damaged(path: Path) -> InputError:
-    return InputError(f"{path}: incomplete or damaged; delete {path.resolve()} and run the command again")
+    def unsupported(self, cause: str) -> InputError:
+        name, kind = self.checkpoint.name, self.checkpoint.kind
+        return InputError(f"{name}: {cause}, so this variant of {kind} is not supported")

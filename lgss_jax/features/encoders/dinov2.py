@@ -1,60 +1,110 @@
 """DINOv2: a picture's class token."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Self
 
 import numpy as np
-from jaxtyping import Array, Float, UInt8
+from flax import struct
+from jaxtyping import Array, Float
 from PIL import Image
 
-from lgss_jax.features.encoders.batching import IMAGENET, Batched, centre_crop, normalised
-from lgss_jax.features.encoders.checkpoint import Checkpoint, attention_names
-from lgss_jax.features.encoders.transformer import Transformer, layer_norm, patch_tokens, with_class_token
+from lgss_jax.features.encoders.attention import Attention
+from lgss_jax.features.encoders.batching import Batched, fastest_dtype
+from lgss_jax.features.encoders.checkpoint import Checkpoint, Tensors
+from lgss_jax.features.encoders.layers import (
+    FeedForward,
+    LayerNorm,
+    Linear,
+    PatchEmbedding,
+    Weight,
+    activation_named,
+    with_class_token,
+)
+from lgss_jax.features.encoders.pixels import IMAGENET, Pixels, imagenet_crop
+from lgss_jax.features.encoders.transformer import FIRST_TOKEN, Encoder, EncoderLayer, Settings
 
 SIZE = 224
-_PROJECTIONS = {"q": "attention.query", "k": "attention.key", "v": "attention.value", "out": "output.dense"}
-_LAYER = {
-    **attention_names("attention", "attention", _PROJECTIONS),
-    **{"norm1": "norm1", "norm2": "norm2", "fc1": "mlp.fc1", "fc2": "mlp.fc2"},
-    **{"scale1": "layer_scale1.lambda1", "scale2": "layer_scale2.lambda1"},
-}
+
+
+def _scaled_linear(tensors: Tensors, layer_scale: Float[np.ndarray, " unit"]) -> Linear:
+    """A linear layer with the layer scale that follows it multiplied in."""
+    weight = tensors["weight"] * layer_scale[:, None]
+    return Linear(weight.astype(tensors.matrix_dtype), tensors["bias"] * layer_scale)
+
+
+def _read_layer(tensors: Tensors, settings: Settings) -> EncoderLayer:
+    projections = tensors / "attention.attention"
+    attention = Attention(
+        query=Linear.read(projections / "query"),
+        key=Linear.read(projections / "key"),
+        value=Linear.read(projections / "value"),
+        output=_scaled_linear(tensors / "attention.output.dense", tensors["layer_scale1.lambda1"]),
+        heads=settings.heads,
+    )
+    feed_forward = FeedForward(
+        expand=Linear.read(tensors / "mlp.fc1"),
+        contract=_scaled_linear(tensors / "mlp.fc2", tensors["layer_scale2.lambda1"]),
+        activation=activation_named(settings.activation),
+    )
+    first_norm = LayerNorm.read(tensors / "norm1", settings.epsilon)
+    second_norm = LayerNorm.read(tensors / "norm2", settings.epsilon)
+    return EncoderLayer(first_norm, attention, second_norm, feed_forward)
 
 
 def _bicubic(source: int, target: int) -> Float[np.ndarray, "target source"]:
-    """PyTorch's cubic kernel (a = -0.75), which neither JAX's nor Pillow's is."""
+    """Resamples with PyTorch's cubic kernel (a = -0.75), which neither JAX's nor Pillow's is."""
     position = (np.arange(target)[:, None] + 0.5) * source / target - 0.5
     taps = np.floor(position).astype(int) + np.arange(-1, 3)
-    x = np.abs(position - taps)
-    weights = np.where(x <= 1, (1.25 * x - 2.25) * x * x + 1, -0.75 * (((x - 5) * x + 8) * x - 4))
-    return (weights[..., None] * np.eye(source)[taps.clip(0, source - 1)]).sum(axis=1).astype(np.float32)
+    distance = np.abs(position - taps)
+    near = (1.25 * distance - 2.25) * distance**2 + 1
+    far = -0.75 * (((distance - 5) * distance + 8) * distance - 4)
+    weights = np.where(distance <= 1, near, far)
+    one_hot_taps = np.eye(source)[taps.clip(0, source - 1)]
+    return np.einsum("tk,tks->ts", weights, one_hot_taps).astype(np.float32)
+
+
+def _resized_positions(
+    positions: Float[np.ndarray, "trained width"], side: int
+) -> Float[np.ndarray, "token width"]:
+    """The class token's position, then those of the square grid in training resampled to `side` patches."""
+    of_class, grid = np.split(positions, [1])
+    trained_side = round(len(grid) ** 0.5)
+    resample = _bicubic(trained_side, side)
+    grid = grid.reshape(trained_side, trained_side, -1)
+    grid = np.einsum("ry,cx,yxw->rcw", resample, resample, grid, optimize=True)
+    return np.concatenate([of_class, grid.reshape(side * side, -1)])
+
+
+class _Network(struct.PyTreeNode):
+    patches: PatchEmbedding
+    class_token: Weight
+    positions: Weight
+    encoder: Encoder
+
+    @classmethod
+    def read(cls, tensors: Tensors) -> Self:
+        config = tensors.checkpoint.config
+        settings = Settings(config["num_attention_heads"], config["hidden_act"], config["layer_norm_eps"])
+        embeddings = tensors / "embeddings"
+        patches = PatchEmbedding.read(embeddings / "patch_embeddings.projection")
+        positions = _resized_positions(embeddings["position_embeddings"][0], SIZE // patches.size)
+        layers = [_read_layer(layer, settings) for layer in (tensors / "encoder.layer").numbered()]
+        encoder = Encoder.of(layers, LayerNorm.read(tensors / "layernorm", settings.epsilon))
+        return cls(patches, embeddings["cls_token"], positions, encoder)
+
+    def __call__(self, pixels: Pixels) -> Float[Array, "batch width"]:
+        tokens = with_class_token(self.class_token, self.patches(IMAGENET(pixels))) + self.positions
+        return self.encoder(tokens, FIRST_TOKEN)[:, 0]
 
 
 class Dinov2:
+    """`embed` takes pictures of any size, and `embed_pixels` arrays of 224 x 224."""
+
     def __init__(self, checkpoint: Checkpoint) -> None:
-        config = checkpoint.config
-        names = {
-            "patches": "patch_embeddings.projection",
-            "class": "cls_token",
-            "positions": "position_embeddings",
-        }
-        params = checkpoint.parts("embeddings.", names)
-        params |= {"layers": checkpoint.layers("encoder.layer", _LAYER), "norm": checkpoint.part("layernorm")}
-        first, grid = np.split(params["positions"][0], [1])
-        side = round(len(grid) ** 0.5)
-        shrink = _bicubic(side, SIZE // config["patch_size"])
-        params["positions"] = np.concatenate([first, np.kron(shrink, shrink) @ grid])
-        stack = Transformer(config["num_attention_heads"], config["hidden_act"], config["layer_norm_eps"])
-
-        def forward(params: Any, pixels: UInt8[Array, "batch 224 224 3"]) -> Float[Array, "batch width"]:
-            tokens = with_class_token(
-                params["class"], patch_tokens(params["patches"], normalised(pixels, *IMAGENET))
-            )
-            return layer_norm(
-                params["norm"], stack.run(params["layers"], tokens + params["positions"])[:, 0], stack.epsilon
-            )
-
-        self.width: int = config["hidden_size"]
-        self.embed_pixels = Batched(forward, params, 4)
+        tensors = checkpoint.tensors(fastest_dtype(checkpoint))
+        if "dinov2" in tensors:  # A checkpoint with a classifier on top.
+            tensors /= "dinov2"
+        self.embed_pixels = Batched(_Network.read(tensors), cpu_size=4)
 
     def embed(self, pictures: Sequence[Image.Image]) -> Float[np.ndarray, "picture width"]:
-        return self.embed_pixels([centre_crop(p, 256, SIZE, Image.Resampling.BICUBIC) for p in pictures])
+        return self.embed_pixels([imagenet_crop(picture) for picture in pictures])

@@ -1,87 +1,149 @@
-"""SigLIP: pictures and sentences in one space. Each tower is loaded only when it is used."""
+"""SigLIP and SigLIP 2: pictures and sentences in one space. Each tower is loaded only when it is used."""
 
 import functools
 import string
 from collections.abc import Sequence
-from typing import Any
+from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
 import tokenizers
-from jaxtyping import Array, Float, UInt8
+from flax import struct
+from jaxtyping import Array, Float, Int
 from PIL import Image
 
-from lgss_jax.features.encoders.batching import Batched, normalised
-from lgss_jax.features.encoders.checkpoint import CLIP_LAYER, Checkpoint
-from lgss_jax.features.encoders.transformer import Transformer, attend, dense, layer_norm, patch_tokens
+from lgss_jax.features.encoders.attention import Attention
+from lgss_jax.features.encoders.batching import Batched, fastest_dtype
+from lgss_jax.features.encoders.checkpoint import Checkpoint, Tensors
+from lgss_jax.features.encoders.hub import read_tokenizer
+from lgss_jax.features.encoders.layers import FeedForward, LayerNorm, Linear, PatchEmbedding, Tokens, Weight
+from lgss_jax.features.encoders.pixels import SYMMETRIC, Pixels
+from lgss_jax.features.encoders.transformer import LAST_TOKEN, Encoder, EncoderLayer, Settings
 
-_HEAD = {
-    "probe": "probe",
-    "attention/out": "attention.out_proj",
-    "norm": "layernorm",
-    "fc1": "mlp.fc1",
-    "fc2": "mlp.fc2",
-}
-_END_TOKEN = 1
+_END_TOKEN = 1  # In both vocabularies.
+_GEMMA_PADDING = 0  # SigLIP 2 has Gemma's tokenizer.
+
+
+def _settings(checkpoint: Checkpoint, tower: str) -> Settings:
+    """Checkpoints leave out the values that are transformers' defaults."""
+    config = checkpoint.config.get(f"{tower}_config", {})
+    return Settings(
+        config.get("num_attention_heads", 12),
+        config.get("hidden_act", "gelu_pytorch_tanh"),
+        config.get("layer_norm_eps", 1e-6),
+    )
+
+
+def _read_encoder(tensors: Tensors, norm: str, settings: Settings) -> Encoder:
+    layers = [EncoderLayer.read_clip(layer, settings) for layer in (tensors / "encoder.layers").numbered()]
+    return Encoder.of(layers, LayerNorm.read(tensors / norm, settings.epsilon))
+
+
+class _AttentionPool(struct.PyTreeNode):
+    probe: Weight
+    attention: Attention
+    norm: LayerNorm
+    feed_forward: FeedForward
+
+    @classmethod
+    def read(cls, tensors: Tensors, settings: Settings) -> Self:
+        weights = np.split(tensors.matrix("attention.in_proj_weight"), 3)
+        query, key, value = map(Linear, weights, np.split(tensors["attention.in_proj_bias"], 3))
+        return cls(
+            tensors["probe"],
+            Attention(query, key, value, Linear.read(tensors / "attention.out_proj"), settings.heads),
+            LayerNorm.read(tensors / "layernorm", settings.epsilon),
+            FeedForward.read(tensors / "mlp", settings.activation),
+        )
+
+    def __call__(self, x: Tokens) -> Float[Array, "batch width"]:
+        probes = jnp.broadcast_to(self.probe, (len(x), 1, x.shape[-1]))
+        pooled = self.attention(probes, self.attention.memory(x))
+        return (pooled + self.feed_forward(self.norm(pooled)))[:, 0]
+
+
+class _VisionTower(struct.PyTreeNode):
+    patches: PatchEmbedding
+    positions: Weight
+    encoder: Encoder
+    pool: _AttentionPool
+
+    @classmethod
+    def read(cls, tensors: Tensors, settings: Settings) -> Self:
+        return cls(
+            PatchEmbedding.read(tensors / "embeddings.patch_embedding"),
+            tensors["embeddings.position_embedding.weight"],
+            _read_encoder(tensors, "post_layernorm", settings),
+            _AttentionPool.read(tensors / "head", settings),
+        )
+
+    def __call__(self, pixels: Pixels) -> Float[Array, "batch width"]:
+        return self.pool(self.encoder(self.patches(SYMMETRIC(pixels)) + self.positions))
+
+
+class _TextTower(struct.PyTreeNode):
+    """Takes tokens' embeddings: their table is large, and stays off the device."""
+
+    positions: Weight
+    encoder: Encoder
+    head: Linear
+
+    @classmethod
+    def read(cls, tensors: Tensors, settings: Settings) -> Self:
+        return cls(
+            tensors["embeddings.position_embedding.weight"],
+            _read_encoder(tensors, "final_layer_norm", settings),
+            Linear.read(tensors / "head"),
+        )
+
+    def __call__(self, embeddings: Tokens) -> Float[Array, "batch width"]:
+        return self.head(self.encoder(embeddings + self.positions, LAST_TOKEN)[:, 0])
 
 
 class Siglip:
+    """The vectors are not scaled to unit length."""
+
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._checkpoint = checkpoint
-        self._size = checkpoint.config["vision_config"].get("image_size", 224)
-
-    def _tower(self, name: str, parts: dict[str, str]) -> tuple[Transformer, dict[str, Any]]:
-        heads = self._checkpoint.config[f"{name}_config"].get("num_attention_heads", 12)
-        params = self._checkpoint.parts(
-            f"{name}_model.", {"positions": "embeddings.position_embedding.weight", **parts}
-        )
-        params["layers"] = self._checkpoint.layers(f"{name}_model.encoder.layers", CLIP_LAYER)
-        return Transformer(heads, "gelu_pytorch_tanh", 1e-6), params
+        self._text_tensors = checkpoint.tensors() / "text_model"  # One sentence gains nothing from bfloat16.
 
     @functools.cached_property
     def embed_pixels(self) -> Batched:
-        stack, params = self._tower(
-            "vision", {"patches": "embeddings.patch_embedding", "norm": "post_layernorm"}
-        )
-        params["head"] = self._checkpoint.parts("vision_model.head.", _HEAD)
-        for kind in ("weight", "bias"):
-            joined = self._checkpoint.tensor(f"vision_model.head.attention.in_proj_{kind}")
-            for name, array in zip("qkv", np.split(joined, 3), strict=True):
-                params["head"]["attention"].setdefault(name, {})[kind] = array
-
-        def forward(params: Any, pixels: UInt8[Array, "batch size size 3"]) -> Float[Array, "batch width"]:
-            x = patch_tokens(params["patches"], normalised(pixels, [0.5], [0.5])) + params["positions"]
-            x, head = (
-                layer_norm(params["norm"], stack.run(params["layers"], x), stack.epsilon),
-                params["head"],
-            )
-            probe = jnp.broadcast_to(head["probe"], (len(x), 1, x.shape[-1]))
-            pooled = attend(head["attention"], probe, *stack.keys_and_values(head["attention"], x))
-            return stack.residual(head["norm"], pooled, functools.partial(stack.feed_forward, head))[:, 0]
-
-        return Batched(forward, params, 4)
+        tensors = self._checkpoint.tensors(fastest_dtype(self._checkpoint)) / "vision_model"
+        return Batched(_VisionTower.read(tensors, _settings(self._checkpoint, "vision")), cpu_size=4)
 
     def embed(self, pictures: Sequence[Image.Image]) -> Float[np.ndarray, "picture width"]:
-        size = (self._size, self._size)
-        return self.embed_pixels([np.asarray(p.resize(size, Image.Resampling.BICUBIC)) for p in pictures])
+        size = self._checkpoint.config.get("vision_config", {}).get("image_size", 224)
+        # SigLIP 2 was trained with bilinear resizing, which is version 2 of the input.
+        is_bicubic = self._checkpoint.input_version == 1
+        resample = Image.Resampling.BICUBIC if is_bicubic else Image.Resampling.BILINEAR
+        return self.embed_pixels([np.asarray(picture.resize((size, size), resample)) for picture in pictures])
 
     @functools.cached_property
-    def _text(self) -> tuple[Any, np.ndarray, int, Batched]:
-        stack, params = self._tower("text", {"norm": "final_layer_norm", "head": "head"})
+    def _text_tower(self) -> Batched:
+        return Batched(_TextTower.read(self._text_tensors, _settings(self._checkpoint, "text")), cpu_size=1)
 
-        def forward(params: Any, words: Float[Array, "batch token width"]) -> Float[Array, "batch width"]:
-            last = stack.run(params["layers"], words + params["positions"])[:, -1]
-            return dense(params["head"], layer_norm(params["norm"], last, stack.epsilon))
+    @functools.cached_property
+    def _token_embeddings(self) -> Float[np.ndarray, "vocabulary width"]:
+        return self._text_tensors["embeddings.token_embedding.weight"]
 
-        tokenizer = tokenizers.Tokenizer.from_file(str(self._checkpoint.file("tokenizer.json")))
-        table = self._checkpoint.tensor("text_model.embeddings.token_embedding.weight")
-        return tokenizer, table, len(params["positions"]), Batched(forward, params, 1)
+    @functools.cached_property
+    def _tokenizer(self) -> tokenizers.Tokenizer:
+        return read_tokenizer(self._checkpoint.files)
+
+    def tokens(self, sentence: str) -> Int[np.ndarray, " token"]:
+        """The sentence as in training: in lower case, closed by the end token and padded to full length."""
+        length = len(self._text_tensors["embeddings.position_embedding.weight"])
+        sentence = sentence.lower()
+        if self._tokenizer.token_to_id("<eos>") is None:
+            # The first SigLIP saw no punctuation, and pads with its end token.
+            sentence = sentence.translate(str.maketrans("", "", string.punctuation))
+            padding = _END_TOKEN
+        else:
+            padding = _GEMMA_PADDING
+        words = self._tokenizer.encode(" ".join(sentence.split()), add_special_tokens=False).ids
+        tokens = [*words[: length - 1], _END_TOKEN]
+        return np.pad(tokens, (0, length - len(tokens)), constant_values=padding)
 
     def embed_text(self, sentences: Sequence[str]) -> Float[np.ndarray, "sentence width"]:
-        tokenizer, table, length, network = self._text
-        tokens = np.full((len(sentences), length), _END_TOKEN)
-        for row, sentence in zip(tokens, sentences, strict=True):
-            plain = " ".join(sentence.lower().translate(str.maketrans("", "", string.punctuation)).split())
-            ids = tokenizer.encode(plain, add_special_tokens=False).ids[: length - 1]
-            row[: len(ids)] = ids
-        return network(table[tokens])
+        return self._text_tower([self._token_embeddings[self.tokens(sentence)] for sentence in sentences])

@@ -1,132 +1,115 @@
-"""The one transformer behind every pretrained encoder."""
+"""The transformer layers that the pretrained networks share, and stacks of them."""
 
-import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Generic, NamedTuple, Self, TypeVar
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+import numpy as np
+from flax import struct
 
-Tokens = Float[Array, "batch token width"]
-Heads = Float[Array, "batch head token depth"]
+from lgss_jax.features.encoders.attention import Attention
+from lgss_jax.features.encoders.checkpoint import Tensors
+from lgss_jax.features.encoders.layers import FeedForward, LayerNorm, Tokens
 
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "gelu": lambda x: 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5)),
-    "gelu_pytorch_tanh": nn.gelu,
-    "quick_gelu": lambda x: x * nn.sigmoid(1.702 * x),
-    "relu": nn.relu,
-}
+Layer = TypeVar("Layer")
 
-
-def dense(params: Any, x: Float[Array, "*batch width"]) -> Float[Array, "*batch unit"]:
-    """A linear layer as one matrix product. The kernel is [unit, width], as checkpoints store it."""
-    flat = jnp.einsum("rw,uw->ru", x.reshape(-1, x.shape[-1]), params["weight"])
-    return (flat + params.get("bias", 0.0)).reshape(*x.shape[:-1], -1)
+EVERY_TOKEN, FIRST_TOKEN, LAST_TOKEN = slice(None), slice(0, 1), slice(-1, None)
 
 
-def layer_norm(params: Any, x: Float[Array, "*batch width"], epsilon: float) -> Float[Array, "*batch width"]:
-    variables = {"params": {"scale": params["weight"], "bias": params["bias"]}}
-    return nn.LayerNorm(epsilon, use_fast_variance=False, parent=None).apply(variables, x)  # type: ignore[return-value]
-
-
-def project(params: Any, x: Tokens, heads: int) -> Heads:
-    return dense(params, x).reshape(*x.shape[:2], heads, -1).swapaxes(1, 2)
-
-
-def attend(
-    params: Any, x: Tokens, keys: Heads, values: Heads, mask: Bool[Array, "..."] | None = None
-) -> Tokens:
-    queries = project(params["q"], x, keys.shape[1]) * keys.shape[-1] ** -0.5
-    scores = jnp.einsum("bhqd,bhkd->bhqk", queries, keys)
-    scores = scores if mask is None else jnp.where(mask, scores, -1e30)
-    weights = jnp.exp(scores - scores.max(axis=-1, keepdims=True))
-    mixed = jnp.einsum("bhqk,bhkd->bhqd", weights, values) / weights.sum(axis=-1, keepdims=True)
-    return dense(params["out"], mixed.swapaxes(1, 2).reshape(x.shape))
-
-
-class Transformer(nn.Module):
-    """A stack of pretrained layers, scanned, so that it compiles as one.
-
-    Its parameters have a leading layer axis: "attention", "fc1" and "fc2", each part with its norm,
-    and optionally "cross" for attention to a memory and "scale1" and "scale2" for layer scale.
-    """
+class Settings(NamedTuple):
+    """What a layer's tensors do not tell."""
 
     heads: int
     activation: str
     epsilon: float = 1e-5
-    norm_first: bool = True
 
-    def __call__(self, x: Tokens, **options: Any) -> Tokens:
-        """`options` are those of `layer`."""
-        layer: Any = functools.partial(self.layer, **options)
-        return jax.lax.scan(lambda x, params: (layer(params, x), None), x, self.variables["params"])[0]
 
-    @nn.nowrap
-    def keys_and_values(self, params: Any, x: Tokens, position: Array | float = 0.0) -> tuple[Heads, Heads]:
-        return project(params["k"], x + position, self.heads), project(params["v"], x, self.heads)
+class EncoderLayer(struct.PyTreeNode):
+    """Self-attention and a feed-forward network, each with a layer norm before it."""
 
-    @nn.nowrap
-    def residual(self, norm: Any, x: Tokens, change: Callable[[Tokens], Tokens], scale: Any = 1.0) -> Tokens:
-        if self.norm_first:
-            return x + scale * change(layer_norm(norm, x, self.epsilon))
-        return layer_norm(norm, x + change(x), self.epsilon)
+    attention_norm: LayerNorm
+    attention: Attention
+    feed_forward_norm: LayerNorm
+    feed_forward: FeedForward
 
-    @nn.nowrap
-    def self_attention(self, params: Any, x: Tokens, position: Array | float = 0.0) -> Tokens:
-        return attend(params, x + position, *self.keys_and_values(params, x, position))
-
-    @nn.nowrap
-    def feed_forward(self, params: Any, x: Tokens) -> Tokens:
-        return dense(params["fc2"], ACTIVATIONS[self.activation](dense(params["fc1"], x)))
-
-    @nn.nowrap
-    def layer(
-        self,
-        params: Any,
-        x: Tokens,
-        position: Array | float = 0.0,
-        memory: Callable[[Any], tuple[Heads, Heads]] | None = None,
-        attention: Callable[[Any, Tokens], Tokens] | None = None,
-        extra_tokens: Callable[[Any, Tokens], Tokens] | None = None,
-    ) -> Tokens:
-        """One layer.
-
-        Args:
-          position: Added to queries and keys.
-          memory: Gives the keys and values to cross-attend to.
-          attention: Replaces plain self-attention, as a decoder with a cache must.
-          extra_tokens: Gives tokens that join this layer's attention and are then dropped.
-        """
-        count = x.shape[1]
-        if extra_tokens:
-            x = jnp.concatenate([x, extra_tokens(params, x)], axis=1)
-        attention = attention or functools.partial(self.self_attention, position=position)
-        x = self.residual(
-            params["norm1"], x, functools.partial(attention, params["attention"]), params.get("scale1", 1.0)
-        )
-        x = x[:, :count]
-        if memory:
-            cross = params["cross"]
-            x = self.residual(params["cross_norm"], x, lambda x: attend(cross, x + position, *memory(cross)))
-        return self.residual(
-            params["norm2"], x, functools.partial(self.feed_forward, params), params.get("scale2", 1.0)
+    @classmethod
+    def read_clip(cls, tensors: Tensors, settings: Settings) -> Self:
+        """Reads the names of CLIP, SigLIP and X-CLIP."""
+        return cls(
+            LayerNorm.read(tensors / "layer_norm1", settings.epsilon),
+            Attention.read(tensors / "self_attn", settings.heads),
+            LayerNorm.read(tensors / "layer_norm2", settings.epsilon),
+            FeedForward.read(tensors / "mlp", settings.activation),
         )
 
-    @nn.nowrap
-    def run(self, params: Any, x: Tokens, **options: Any) -> Tokens:
-        return self.apply({"params": params}, x, **options)  # type: ignore[return-value]
+    @classmethod
+    def read_bart(cls, tensors: Tensors, settings: Settings) -> Self:
+        """Reads the names that DETR and Whisper took from BART."""
+        return cls(
+            LayerNorm.read(tensors / "self_attn_layer_norm", settings.epsilon),
+            Attention.read(tensors / "self_attn", settings.heads),
+            LayerNorm.read(tensors / "final_layer_norm", settings.epsilon),
+            FeedForward.read(tensors, settings.activation),
+        )
+
+    def __call__(self, x: Tokens, kept: slice = EVERY_TOKEN) -> Tokens:
+        """The `kept` tokens' output. The others are attended to, and cost nothing more."""
+        normed = self.attention_norm(x)
+        x = x[:, kept] + self.attention(normed[:, kept], self.attention.memory(normed))
+        return x + self.feed_forward(self.feed_forward_norm(x))
 
 
-def patch_tokens(params: Any, pixels: Float[Array, "batch height width 3"]) -> Tokens:
-    units, _, size, _ = params["weight"].shape
-    count, height, width, _ = pixels.shape
-    grid = pixels.reshape(count, height // size, size, width // size, size, 3).transpose(0, 1, 3, 5, 2, 4)
-    return dense(
-        {**params, "weight": params["weight"].reshape(units, -1)}, grid.reshape(count, -1, 3 * size * size)
-    )
+class DecoderLayer(struct.PyTreeNode):
+    """An encoder layer's parts, and cross-attention. DETR and Whisper each join them in their own way."""
+
+    own: EncoderLayer
+    cross_attention_norm: LayerNorm
+    cross_attention: Attention
+
+    @classmethod
+    def read(cls, tensors: Tensors, settings: Settings) -> Self:
+        return cls(
+            EncoderLayer.read_bart(tensors, settings),
+            LayerNorm.read(tensors / "encoder_attn_layer_norm", settings.epsilon),
+            Attention.read(tensors / "encoder_attn", settings.heads),
+        )
 
 
-def with_class_token(token: Float[Array, "*one width"], x: Tokens) -> Tokens:
-    return jnp.concatenate([jnp.broadcast_to(token.ravel(), (len(x), 1, x.shape[-1])), x], axis=1)
+class Stack(struct.PyTreeNode, Generic[Layer]):
+    """Layers of one shape. They are scanned, so that they compile as one."""
+
+    stacked: Layer | None
+
+    @classmethod
+    def of(cls, layers: Iterable[Layer]) -> Self:
+        flattened = [jax.tree.flatten(layer) for layer in layers]
+        if not flattened:
+            return cls(None)
+        structure, unstacked = flattened[0][1], [leaves for leaves, _ in flattened]
+        stacked = []
+        while unstacked[0]:  # A kind of tensor at a time, so that the weights are never held twice.
+            stacked.append(jax.device_put(np.stack([leaves.pop(0) for leaves in unstacked])))
+        return cls(jax.tree.unflatten(structure, stacked))
+
+    def run(self, apply: Callable[[Layer, Tokens], Tokens], x: Tokens) -> Tokens:
+        if self.stacked is None:
+            return x
+        return jax.lax.scan(lambda x, layer: (apply(layer, x), None), jnp.asarray(x), self.stacked)[0]
+
+
+class Encoder(struct.PyTreeNode):
+    """Encoder layers and a closing norm. The last layer works out only the tokens that are asked for."""
+
+    earlier: Stack[EncoderLayer]
+    last: EncoderLayer
+    norm: LayerNorm
+
+    @classmethod
+    def of(cls, layers: list[EncoderLayer], norm: LayerNorm) -> Self:
+        """Empties `layers`, so that each tensor is freed once it is stacked."""
+        last = layers.pop()
+        return cls(Stack.of(layers.pop(0) for _ in range(len(layers))), last, norm)
+
+    def __call__(self, x: Tokens, kept: slice = EVERY_TOKEN) -> Tokens:
+        return self.norm(self.last(self.earlier.run(EncoderLayer.__call__, x), kept))

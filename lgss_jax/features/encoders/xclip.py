@@ -1,77 +1,108 @@
 """X-CLIP: one vector for a few frames, which attend to each other."""
 
-import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Self
 
+import jax.numpy as jnp
 import numpy as np
+from flax import struct
 from jaxtyping import Array, Float, UInt8
 from PIL import Image
 
-from lgss_jax.features.encoders.batching import IMAGENET, Batched, centre_crop, normalised
-from lgss_jax.features.encoders.checkpoint import CLIP_LAYER, Checkpoint, attention_names
-from lgss_jax.features.encoders.transformer import (
+from lgss_jax.features.encoders.attention import Attention
+from lgss_jax.features.encoders.batching import Batched, fastest_dtype
+from lgss_jax.features.encoders.checkpoint import Checkpoint, Tensors
+from lgss_jax.features.encoders.layers import (
+    LayerNorm,
+    Linear,
+    PatchEmbedding,
     Tokens,
-    Transformer,
-    dense,
-    layer_norm,
-    patch_tokens,
+    Weight,
     with_class_token,
 )
+from lgss_jax.features.encoders.pixels import IMAGENET, centre_crop
+from lgss_jax.features.encoders.transformer import FIRST_TOKEN, EncoderLayer, Settings, Stack
 
-_LAYER = {
-    **CLIP_LAYER,
-    **attention_names("message", "message_attn"),
-    "message_fc": "message_fc",
-    "message_norm": "message_ln",
-}
-_FRAME_PARTS = {
-    "patches": "embeddings.patch_embedding",
-    "class": "embeddings.class_embedding",
-    "positions": "embeddings.position_embedding.weight",
-    "first_norm": "pre_layernorm",
-    "last_norm": "post_layernorm",
-}
+
+class _FrameLayer(struct.PyTreeNode):
+    """An encoder layer in which each frame also sees a message, made from all of its clip's class tokens."""
+
+    message: Linear
+    message_norm: LayerNorm
+    message_attention: Attention
+    own: EncoderLayer
+    frames: int = struct.field(pytree_node=False)
+
+    @classmethod
+    def read(cls, tensors: Tensors, settings: Settings, frames: int) -> Self:
+        return cls(
+            Linear.read(tensors / "message_fc"),
+            LayerNorm.read(tensors / "message_ln", settings.epsilon),
+            Attention.read(tensors / "message_attn", settings.heads),
+            EncoderLayer.read_clip(tensors, settings),
+            frames,
+        )
+
+    def __call__(self, x: Tokens, kept: slice = slice(0, -1)) -> Tokens:
+        """By default, every token is kept but the message."""
+        messages = self.message(x[:, 0]).reshape(-1, self.frames, x.shape[-1])
+        normed = self.message_norm(messages)
+        messages += self.message_attention(normed, self.message_attention.memory(normed))
+        return self.own(jnp.concatenate([x, messages.reshape(len(x), 1, -1)], axis=1), kept)
+
+
+class _Network(struct.PyTreeNode):
+    patches: PatchEmbedding
+    class_token: Weight
+    positions: Weight
+    first_norm: LayerNorm
+    earlier_layers: Stack[_FrameLayer]
+    last_layer: _FrameLayer
+    last_norm: LayerNorm
+    projection: Linear
+    times: Weight
+    time_layers: Stack[EncoderLayer]
+
+    @classmethod
+    def read(cls, tensors: Tensors) -> Self:
+        config, vision = tensors.checkpoint.config["vision_config"], tensors / "vision_model"
+        in_frames = Settings(config["num_attention_heads"], config["hidden_act"], config["layer_norm_eps"])
+        over_time = in_frames._replace(heads=config["mit_num_attention_heads"])
+        *earlier, last = (vision / "encoder.layers").numbered()
+        time_layers = (tensors / "mit.encoder.layers").numbered()
+        frames = config["num_frames"]
+        return cls(
+            patches=PatchEmbedding.read(vision / "embeddings.patch_embedding"),
+            class_token=vision["embeddings.class_embedding"],
+            positions=vision["embeddings.position_embedding.weight"],
+            first_norm=LayerNorm.read(vision / "pre_layernorm", in_frames.epsilon),
+            earlier_layers=Stack.of(_FrameLayer.read(layer, in_frames, frames) for layer in earlier),
+            last_layer=_FrameLayer.read(last, in_frames, frames),
+            last_norm=LayerNorm.read(vision / "post_layernorm", in_frames.epsilon),
+            projection=Linear.read(tensors / "visual_projection"),
+            times=tensors["mit.position_embedding"],
+            time_layers=Stack.of(EncoderLayer.read_clip(layer, over_time) for layer in time_layers),
+        )
+
+    def __call__(self, pixels: UInt8[Array, "clip frame size size 3"]) -> Float[Array, "clip width"]:
+        clips, frames, *picture_shape = pixels.shape
+        x = self.patches(IMAGENET(pixels.reshape(clips * frames, *picture_shape)))
+        x = self.first_norm(with_class_token(self.class_token, x) + self.positions)
+        x = self.last_layer(self.earlier_layers.run(_FrameLayer.__call__, x), FIRST_TOKEN)
+        of_frames = self.projection(self.last_norm(x)).reshape(clips, frames, -1)
+        related = self.time_layers.run(EncoderLayer.__call__, of_frames + self.times)
+        return (of_frames + related).mean(axis=1)
 
 
 class XClip:
+    """Each clip has as many frames as the checkpoint was trained with."""
+
     def __init__(self, checkpoint: Checkpoint) -> None:
-        config = checkpoint.config["vision_config"]
-        self._size, frames = config["image_size"], config["num_frames"]
-        params = checkpoint.parts("vision_model.", _FRAME_PARTS) | {
-            "layers": checkpoint.layers("vision_model.encoder.layers", _LAYER),
-            "projection": checkpoint.part("visual_projection"),
-            "times": checkpoint.tensor("mit.position_embedding"),
-            "time_layers": checkpoint.layers("mit.encoder.layers", CLIP_LAYER),
-        }
-        in_frames, over_time = (
-            Transformer(config[heads], config["hidden_act"], config["layer_norm_eps"])
-            for heads in ("num_attention_heads", "mit_num_attention_heads")
-        )
-
-        def messages(layer: Any, x: Tokens) -> Tokens:
-            sent = dense(layer["message_fc"], x[:, 0]).reshape(-1, frames, x.shape[-1])
-            exchange = functools.partial(in_frames.self_attention, layer["message"])
-            return in_frames.residual(layer["message_norm"], sent, exchange).reshape(len(x), 1, -1)
-
-        def forward(
-            params: Any, pixels: UInt8[Array, "batch frame size size 3"]
-        ) -> Float[Array, "batch width"]:
-            x = patch_tokens(params["patches"], normalised(pixels.reshape(-1, *pixels.shape[2:]), *IMAGENET))
-            x = layer_norm(
-                params["first_norm"],
-                with_class_token(params["class"], x) + params["positions"],
-                in_frames.epsilon,
-            )
-            x = in_frames.run(params["layers"], x, extra_tokens=messages)[:, 0]
-            x = dense(params["projection"], layer_norm(params["last_norm"], x, in_frames.epsilon))
-            x = x.reshape(len(pixels), frames, -1)
-            return (x + over_time.run(params["time_layers"], x + params["times"])).mean(axis=1)
-
-        self.embed_pixels = Batched(forward, params, 2)
+        self._size = checkpoint.config["vision_config"]["image_size"]
+        self.embed_pixels = Batched(_Network.read(checkpoint.tensors(fastest_dtype(checkpoint))), cpu_size=2)
 
     def embed(self, clips: Sequence[Sequence[Image.Image]]) -> Float[np.ndarray, "clip width"]:
-        crop = functools.partial(
-            centre_crop, short_side=self._size, size=self._size, resample=Image.Resampling.BILINEAR
-        )
-        return self.embed_pixels([np.stack([crop(frame) for frame in clip]) for clip in clips])
+        return self.embed_pixels([np.stack([self._crop(frame) for frame in clip]) for clip in clips])
+
+    def _crop(self, frame: Image.Image) -> UInt8[np.ndarray, "size size 3"]:
+        return centre_crop(frame, self._size, self._size, Image.Resampling.BILINEAR)

@@ -1,0 +1,35 @@
+"""Preparing pictures as the pretrained networks saw them in training."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Array, Float, UInt8
+from PIL import Image
+
+Pixels = UInt8[Array, "batch height width 3"]
+
+
+class Normalisation(NamedTuple):
+    mean: tuple[float, float, float]
+    deviation: tuple[float, float, float]
+
+    def __call__(self, pixels: UInt8[Array, "*pixel 3"]) -> Float[Array, "*pixel 3"]:
+        mean, deviation = np.array(self.mean, np.float32), np.array(self.deviation, np.float32)
+        return (pixels / np.float32(255) - mean) / deviation
+
+
+IMAGENET = Normalisation((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+SYMMETRIC = Normalisation((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
+
+
+def centre_crop(
+    picture: Image.Image, short_side: int, size: int, resample: Image.Resampling
+) -> UInt8[np.ndarray, "size size 3"]:
+    """The middle of the picture, once it is resized to `short_side`."""
+    width, height = (side * short_side // min(picture.size) for side in picture.size)
+    left, top = (width - size) // 2, (height - size) // 2
+    return np.asarray(picture.resize((width, height), resample).crop((left, top, left + size, top + size)))
+
+
+def imagenet_crop(picture: Image.Image) -> UInt8[np.ndarray, "224 224 3"]:
+    return centre_crop(picture, 256, 224, Image.Resampling.BICUBIC)
