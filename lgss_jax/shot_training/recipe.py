@@ -9,128 +9,80 @@ import functools
 import multiprocessing
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lgss_jax.film import Film
-from lgss_jax.shot_training import examples
-from lgss_jax.shots import network
+from lgss_jax.shot_training.examples import Example, labelled_transitions, make_example
+from lgss_jax.shot_training.fitting import fit
+from lgss_jax.shot_training.takes import read_takes
+from lgss_jax.shots.network import Weights, detect_in_signals
 from lgss_jax.shots.transitions import score_transitions
 from lgss_jax.support.files import atomic_path
-from lgss_jax.support.progress import progress_bar
 
-Example = tuple[np.ndarray, np.ndarray]
-_EDITS, _LONG_TAKES = 800, 450
-_WIDTH = 48
-_CROP, _BATCH = 384, 8
+_EDITS = 800  # The seeds below this make edits, and the later ones films of long takes.
+_LONG_TAKE_FILMS = 450
+_HELD_OUT = 40  # The first edits are scored, and not trained on.
+_STEPS = 9000
+_TAKE_SIZE = (160, 90)  # Larger than the examples' frames, to leave the camera room.
 
-
-def _make_examples(seeds: Sequence[int], footage: Sequence[tuple[Path, Path]]) -> list[Example]:
-    takes = [
-        take
-        for video, shots in footage
-        for take in examples.read_takes(video, Film.load(shots).shots, (160, 90))
-    ]
-    with threadpool_limits(1):
-        return [examples.make_example(seed, takes, long_takes=seed >= _EDITS) for seed in seeds]
+Footage = Sequence[tuple[Path, Path]]
+"""Videos, each with a feature file that holds its shots."""
 
 
-def generate(seeds: range, footage: Sequence[tuple[Path, Path]], workers: int) -> list[Example]:
-    """An example per seed. `footage` pairs videos with feature files that hold their shots."""
+def generate(seeds: range, footage: Footage, workers: int) -> list[Example]:
+    """An example per seed, in order, made by `workers` processes."""
+    # One task per worker, so that each decodes the footage once.
+    shares = [seeds[worker::workers] for worker in range(workers)]
+    by_seed: dict[int, Example] = {}
     with concurrent.futures.ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        work = functools.partial(_make_examples, footage=footage)
-        shares = list(pool.map(work, [seeds[worker::workers] for worker in range(workers)]))
-    return [shares[index % workers][index // workers] for index in range(len(seeds))]
+        for examples in pool.map(functools.partial(_make_examples, footage=footage), shares):
+            by_seed |= examples
+    return [by_seed[seed] for seed in seeds]
 
 
-def _initial_weights(random: np.random.Generator, signals: int) -> dict[str, np.ndarray]:
-    shapes = {
-        "input": (signals, 2 * _WIDTH),
-        "mix": (2 * _WIDTH, _WIDTH),
-        "output": (_WIDTH, len(network.KINDS)),
-    }
-    for layer in range(len(network.DILATIONS)):
-        shapes |= {f"conv{layer}": (3 * _WIDTH, _WIDTH), f"back{layer}": (_WIDTH, _WIDTH)}
-    weights = {}
-    for name, shape in shapes.items():
-        scale = shape[0] ** -0.5 * (0.3 if name.startswith(("back", "output")) else 1)
-        weights[f"{name}/kernel"] = random.standard_normal(shape, np.float32) * scale
-        weights[f"{name}/bias"] = np.zeros(shape[1], np.float32)
-    return weights
+def _make_examples(seeds: range, footage: Footage) -> dict[int, Example]:
+    takes = []
+    for video, feature_file in footage:
+        takes += read_takes(video, Film.load(feature_file).shots, _TAKE_SIZE)
+    with threadpool_limits(1):
+        return {seed: make_example(seed, takes, long_takes=seed >= _EDITS) for seed in seeds}
 
 
-def fit(data: Sequence[Example], steps: int, seed: int = 0) -> dict[str, np.ndarray]:
-    import jax  # Not at the top: the workers that generate examples import this module too.
-    import optax
-
-    from lgss_jax.support.compilation import tuned_jit
-
-    margin, random = network.MARGIN, np.random.default_rng(seed)
-    signals = np.concatenate([np.pad(rows, ((margin, margin), (0, 0)), "edge") for rows, _ in data])
-    labels = np.concatenate([np.pad(kinds, margin, constant_values=-1) for _, kinds in data])
-    importance = np.concatenate([np.pad(_frame_weights(kinds), margin) for _, kinds in data])
-    sample = signals[::7].astype(np.float32)
-    scaling = {"mean": sample.mean(axis=0), "spread": sample.std(axis=0) + 1e-3}
-    schedule = optax.warmup_cosine_decay_schedule(0.0, 3e-3, steps // 20, steps)
-    optimizer = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(schedule, weight_decay=0.1))
-
-    def loss(weights: Any, inputs: Any, targets: Any, shares: Any) -> Any:
-        logits = network.forward(weights | scaling, inputs)
-        return (optax.softmax_cross_entropy_with_integer_labels(logits, targets.clip(0)) * shares).mean()
-
-    @tuned_jit
-    def step(weights: Any, state: Any, inputs: Any, *batch: Any) -> Any:
-        updates, state = optimizer.update(jax.grad(loss)(weights, inputs, *batch), state, weights)
-        return optax.apply_updates(weights, updates), state
-
-    weights = _initial_weights(random, signals.shape[1])
-    state = optimizer.init(weights)
-    with progress_bar("Training the shot detector", steps) as advance:
-        for _ in range(steps):
-            frames = random.integers(len(labels) - _CROP - 2 * margin, size=(_BATCH, 1)) + np.arange(
-                _CROP + 2 * margin
-            )
-            # Real footage shifts each signal's level; so does this, so that no level is relied on.
-            shift = (
-                0.15 * scaling["spread"] * random.standard_normal((_BATCH, 1, signals.shape[1]), np.float32)
-            )
-            inner = frames[:, margin:-margin]
-            weights, state = step(
-                weights, state, signals[frames] + shift, labels[inner].astype(np.int32), importance[inner]
-            )
-            advance()
-    return jax.device_get(weights) | scaling
+def _save(weights: Weights, path: Path) -> None:
+    halved = {name: array.astype(np.float16) for name, array in weights.items()}
+    with atomic_path(path) as scratch:
+        np.savez_compressed(scratch, allow_pickle=False, **halved)
 
 
-def _frame_weights(labels: np.ndarray) -> np.ndarray:
-    """A short transition has few frames, so each counts for more; the faint ends of a long one for less."""
-    weights = np.ones(len(labels), np.float32)
-    for transition in examples.labelled_transitions(labels):
-        first, last, blur = transition.first_frame, transition.last_frame, transition.frames // 8
-        weights[first : last + 1] = np.clip(6 / transition.frames, 0.6, 2)
-        for edge in (first, last + 1):
-            weights[max(edge - blur, 0) : edge + blur] = 0.2
-    return weights
+def _print_scores(weights: Weights, held_out: Sequence[Example]) -> None:
+    videos = []
+    for signals, labels in held_out:
+        found = detect_in_signals([signals.astype(np.float32)], weights)
+        videos.append((labelled_transitions(labels), found))
+    print("On held-out generated edits:", score_transitions(*videos))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("output", type=Path)
-    parser.add_argument("--footage", type=Path, nargs=2, action="append", default=[])
-    parser.add_argument("--steps", type=int, default=9000)
-    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("output", type=Path, help="the file for the weights")
+    parser.add_argument(
+        "--footage",
+        type=Path,
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("VIDEO", "FEATURE_FILE"),
+        help="real shots to edit beside generated ones; may be repeated",
+    )
+    parser.add_argument("--steps", type=int, default=_STEPS, help="batches to train on")
+    parser.add_argument("--workers", type=int, default=2, help="processes that generate examples")
     options = parser.parse_args()
-    data = generate(range(_EDITS + _LONG_TAKES), options.footage, options.workers)
-    held_out = 40
-    weights = fit(data[held_out:], options.steps)
-    with atomic_path(options.output) as scratch:
-        halved = {name: array.astype(np.float16) for name, array in weights.items()}
-        np.savez_compressed(scratch, allow_pickle=False, **halved)
-    found = (network.detect_in_signals([rows.astype(np.float32)], weights) for rows, _ in data[:held_out])
-    truth = (examples.labelled_transitions(labels) for _, labels in data[:held_out])
-    print("On held-out generated edits:", score_transitions(*zip(truth, found, strict=True)))
+    examples = generate(range(_EDITS + _LONG_TAKE_FILMS), options.footage, options.workers)
+    weights = fit(examples[_HELD_OUT:], options.steps)
+    _save(weights, options.output)
+    _print_scores(weights, examples[:_HELD_OUT])
 
 
 if __name__ == "__main__":

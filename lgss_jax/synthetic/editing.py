@@ -5,69 +5,18 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from lgss_jax.shots.transitions import Transition
-from lgss_jax.synthetic.scenery import Clip, Random, log_uniform
+from lgss_jax.synthetic.gradual import dissolve, fade, wipe
+from lgss_jax.synthetic.layers import Clip
+from lgss_jax.synthetic.randomness import Random, happens, log_uniform
 
-_KINDS = {"cut": 0.5, "dissolve": 0.3, "wipe": 0.1, "fade": 0.1}
+# Far more are gradual than in a real film, since those are the hard ones to learn.
+_CHANCES = {"cut": 0.5, "dissolve": 0.3, "wipe": 0.1, "fade": 0.1}
+_MIXERS = {"dissolve": dissolve, "wipe": wipe, "fade": fade}
 
-
-def _progress(random: Random, frames: int) -> np.ndarray:
-    share = (np.arange(1, frames + 1, dtype=np.float32) / (frames + 1))[:, None, None, None]
-    return share if random.random() < 0.7 else (share + share * share * (3 - 2 * share)) / 2
-
-
-def dissolve(random: Random, old: Clip, new: Clip) -> Clip:
-    share, style = _progress(random, len(old)), random.random()
-    if style < 0.12:  # Mixed as light, as on film.
-        return np.sqrt((1 - share) * old**2 + share * new**2)
-    if style < 0.18:  # Additive: brighter in the middle.
-        return (np.minimum(1.5 * (1 - share), 1) * old + np.minimum(1.5 * share, 1) * new).clip(0, 255)
-    return old + share * (new - old)
-
-
-def wipe(random: Random, old: Clip, new: Clip) -> Clip:
-    share, (height, width) = _progress(random, len(old)), old.shape[1:3]
-    if random.random() < 0.25:  # The new picture slides in, and may push the old one out.
-        axis, sign, pushes = int(random.integers(2)), random.choice([-1, 1]), random.random() < 0.5
-        mixed = np.flip(old, axis + 1).copy() if sign < 0 else old.copy()
-        for frame, entering, part in zip(
-            mixed, np.flip(new, axis + 1) if sign < 0 else new, share.ravel(), strict=True
-        ):
-            frame, entering = frame.swapaxes(0, axis), entering.swapaxes(0, axis)
-            edge = max(1, int(part * len(frame)))
-            frame[:] = np.concatenate([entering[-edge:], frame[:-edge] if pushes else frame[edge:]])
-        return np.flip(mixed, axis + 1) if sign < 0 else mixed
-    y, x = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
-    tiles = random.random((9, 9))[(4 * y + 4).astype(int), (4 * x + 4).astype(int)]
-    shapes = [
-        x,
-        x,
-        y,
-        x + y,
-        x - y,
-        np.hypot(x, y),
-        np.abs(x),
-        np.maximum(abs(x), abs(y)),
-        np.arctan2(x, y),
-        3 * x % 1,
-        tiles,
-    ]
-    order = shapes[random.integers(len(shapes))] * random.choice([-1, 1])
-    order = ((order - order.min()) / np.ptp(order)).astype(np.float32)[..., None]
-    softness = log_uniform(random, 0.005, 0.3)
-    cover = ((share * (1 + softness) - order) / softness).clip(0, 1)
-    mixed = old + cover * (new - old)
-    if random.random() < 0.2:  # A coloured band or a logo hides the edge.
-        band = np.abs(share - order) < random.uniform(0.02, 0.25)
-        mixed = np.where(band, random.uniform(0, 255, 3).astype(np.float32), mixed)
-    return mixed
-
-
-def fade(random: Random, old: Clip, new: Clip) -> Clip:
-    """Out to black or white, a pause, and in again; either clip may be empty."""
-    level = 0 if random.random() < 0.7 else 255
-    pause = np.full((random.choice([1, 1, 2, 4, 10, 25]), *old.shape[1:]), level, np.float32)
-    leaving, entering = _progress(random, len(old)), _progress(random, len(new))
-    return np.concatenate([old + leaving * (level - old), pause, level + entering * (new - level)])
+_LOG_MEDIAN_FRAMES = 2.7  # Of a gradual transition: 15 frames.
+_LOG_SPREAD = 0.85
+_SHORTEST_GRADUAL = 2
+_SHORTEST_WIPE, _LONGEST_WIPE = 5, 50
 
 
 def edit(
@@ -77,32 +26,69 @@ def edit(
     transitions: list[Transition],
     longest: int = 110,
 ) -> Iterator[Clip]:
-    """Yields a film piece by piece, and appends its true transitions to `transitions`.
+    """Yields a film piece by piece, so that a long one need not fit in memory.
 
-    `shoot(n)` gives the next shot, n frames long. Shots last from 2 frames, and gradual transitions
-    from 2 frames to `longest`.
+    Args:
+      random: Chooses the transitions, and the shots' lengths.
+      shoot: Gives the next shot, with as many frames as it is asked for: 2 or more.
+      shots: How many the film has.
+      transitions: The film's true transitions are appended to this, as their frames are yielded.
+      longest: The most frames of a dissolve.
     """
-    kind, entering, done = "start", 0, 0
-    tail = np.zeros(0)
+    # A shot has a head that is mixed with the last shot, a plain body, and a tail for the next.
+    kind: str | None = None  # Of the transition into this shot.
+    head_frames = 0
+    last_tail = np.zeros(0)
+    position = 0
     for number in range(shots):
-        following = str(random.choice(list(_KINDS), p=list(_KINDS.values()))) if number < shots - 1 else "cut"
-        length = int(np.clip(random.lognormal(2.7, 0.85), 2, longest))
-        leaving = {
-            "cut": 0,
-            "wipe": min(max(length, 5), 50),
-            "fade": length // 2 * (random.random() < 0.85),
-        }.get(following, length)
-        brief = kind == following == "cut" and random.random() < 0.2
-        body = int(random.integers(2, 7) if brief else log_uniform(random, 12, 130))
-        clip = shoot(entering + body + leaving)
+        next_kind = _random_kind(random) if number < shots - 1 else "cut"
+        tail_frames = _tail_frames(random, next_kind, longest)
+        body_frames = _body_frames(random, between_cuts=kind == "cut" and next_kind == "cut")
+        clip = shoot(head_frames + body_frames + tail_frames)
+        head, body, tail = np.split(clip, [head_frames, head_frames + body_frames])
+
         if kind == "cut":
-            transitions.append(Transition(kind, done, done))
-        elif kind != "start":
-            mixed = {"dissolve": dissolve, "wipe": wipe, "fade": fade}[kind](random, tail, clip[:entering])
-            transitions.append(Transition(kind, done, done + len(mixed) - 1))
-            done += len(mixed)
+            transitions.append(Transition(kind, position, position))
+        elif kind is not None:
+            mixed = _MIXERS[kind](random, last_tail, head)
+            transitions.append(Transition(kind, position, position + len(mixed) - 1))
             yield mixed
-        yield clip[entering : entering + body]
-        done, tail, kind, entering = done + body, clip[entering + body :], following, leaving
-        if kind == "fade" and (not leaving or random.random() < 0.5):
-            entering = int(log_uniform(random, 2, 40)) * (not leaving or random.random() < 0.7)
+            position += len(mixed)
+        yield body
+        position += body_frames
+
+        kind, last_tail = next_kind, tail
+        head_frames = _fade_in_frames(random, tail_frames) if kind == "fade" else tail_frames
+
+
+def _random_kind(random: Random) -> str:
+    return str(random.choice(list(_CHANCES), p=list(_CHANCES.values())))
+
+
+def _body_frames(random: Random, *, between_cuts: bool) -> int:
+    if between_cuts and happens(random, 0.2):  # As in a fast montage.
+        return int(random.integers(2, 7))
+    return int(log_uniform(random, 12, 130))
+
+
+def _tail_frames(random: Random, kind: str, longest: int) -> int:
+    """How many of a shot's frames go into the transition after it."""
+    frames = int(np.clip(random.lognormal(_LOG_MEDIAN_FRAMES, _LOG_SPREAD), _SHORTEST_GRADUAL, longest))
+    fades_out = happens(random, 0.85)
+    if kind == "cut":
+        return 0
+    if kind == "wipe":
+        return min(max(frames, _SHORTEST_WIPE), _LONGEST_WIPE)
+    if kind == "fade":
+        return frames // 2 if fades_out else 0
+    return frames
+
+
+def _fade_in_frames(random: Random, fade_out_frames: int) -> int:
+    """As long as the fade out, of another length, or none. A fade has at least one of the two."""
+    if fade_out_frames and happens(random, 0.5):
+        frames = int(log_uniform(random, 2, 40))
+        return frames if happens(random, 0.7) else 0
+    if fade_out_frames:
+        return fade_out_frames
+    return int(log_uniform(random, 2, 40))
