@@ -1,203 +1,191 @@
-"""Describes each cut by how alike the shots around it are, in terms that do not depend on the encoder."""
+"""How alike nearby shots are, in terms that do not depend on the encoder: the default model's input."""
+
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lgss_jax.film import Film
+from lgss_jax.scenes.cut_statistics import likeness_statistics, pacing_statistics
 from lgss_jax.support.spectrogram import is_spectrogram
 from lgss_jax.support.vectors import unit_length
 
 REACH = 12
-_WIDTHS = (1, 2, 3, 5, 8, 12)
-_NEAREST = 3
-_BLOCK, _RIVALS = 128, 400  # A shot is ranked against those within about this many; time stays linear.
-_AXES, _AXIS_SAMPLE = 64, 600
-_COLOUR = ("colour", "color")
+"""How many shots on each side of a cut are compared."""
+_FURTHEST = 2 * REACH - 1  # Between the first and the last of them.
+_OFFSETS = np.arange(-_FURTHEST, _FURTHEST + 1)
+
+_RIVALS = 400  # A shot is ranked against those within about this many, so time stays linear.
+_BLOCK = 128  # Shots ranked by one matrix product.
+_RANK_OFFSET = 3  # Keeps the log from making much of first place against second.
+_COSINE_TOLERANCE = 1e-6  # So that rounding does not rank a shot below itself.
+
+_MAIN_AXES = 64
+_AXIS_SAMPLE = 600  # At most this many shots, evenly spread, give the main axes.
+_NEIGHBOUR_LAGS = (1, 2, 3)  # Shots this close are mostly in one scene.
+_SHRINKAGE = 2  # Times the mean jump, added to each, so that no quiet axis is blown up.
+_LEAST_SPREAD = 1e-3  # Keeps a band of equal values at zero.
+
+_COLOUR_NAMES = ("colour", "color")
 # The paper's weights. Only place has been trained on; the others join it in a weighted mean.
 _WEIGHTS = {"place": 0.5, "audio": 0.1, "speech": 0.05, "background": 0.05}
 _OTHER_WEIGHT = 0.2
 
+Vectors = Float[np.ndarray, "shot width"]
 Band = Float[np.ndarray, "shot 4*reach-1"]
 """At [i, d], a value for shots i and i + d - (2 * REACH - 1); NaN where either is missing."""
-_MIDDLE = 2 * REACH - 1
 
 
-def unit_rows(film: Film, modality: str, *, centre: bool = True) -> Float[np.ndarray, "shot width"]:
-    """A modality's rows at unit length, less the film's mean; zero for missing shots."""
-    rows = film.features[modality]
-    rows = rows.mean(axis=2, dtype=np.float32) if is_spectrogram(rows.shape[1:]) else rows
-    rows = rows.reshape(len(film), -1).astype(np.float32)
-    seen = _seen(film, modality)
-    if centre and seen.any():
-        rows -= rows.sum(axis=0) / np.float32(seen.sum())
-    rows[~seen] = 0
-    return unit_length(rows)
+class Bands(NamedTuple):
+    """Two measures of how alike nearby shots are, each standardised over the film."""
+
+    cosine: Band
+    rank: Band
 
 
-def shot_vectors(film: Film, *, centre: bool = True) -> Float[np.ndarray, "shot width"]:
+def describe_cuts(film: Film) -> Film:
+    """The film with one modality, "cuts", whose row i describes the cut after shot i.
+
+    Raises:
+      InputError: The film has no features.
+    """
+    if not film.features:
+        raise film.error("holds no features")
+    bands = {name: modality_bands(film, name) for name in film.features}
+    cosines = _content_and_colour({name: pair.cosine for name, pair in bands.items()})
+    ranks = _content_and_colour({name: pair.rank for name, pair in bands.items()})
+    columns = [likeness_statistics(patches(band)) for band in (*cosines, *ranks)]
+    columns.append(pacing_statistics(film.seconds[:, 1] - film.seconds[:, 0]))
+    table = np.column_stack(columns)
+    # Against the film's usual cut, so that one threshold serves every genre and encoder.
+    cuts = max(len(film) - 1, 1)  # No cut follows the last shot.
+    table -= table[:cuts].mean(axis=0)
+    return film.without_features().replace(features={"cuts": table.astype(np.float32)})
+
+
+def shot_vectors(film: Film, *, centre: bool = True) -> Vectors:
     """Each modality at unit length, side by side, so that a cosine is the mean over modalities."""
     return np.concatenate([unit_rows(film, name, centre=centre) for name in film.features], axis=1)
 
 
-def _seen(film: Film, modality: str) -> Bool[np.ndarray, " shot"]:
+def unit_rows(film: Film, modality: str, *, centre: bool = True) -> Vectors:
+    """A modality's rows at unit length, with `centre` less the film's mean; zero for missing shots."""
+    rows = film.features[modality]
+    if is_spectrogram(rows.shape[1:]):
+        rows = rows.mean(axis=2, dtype=np.float32)
+    rows = rows.reshape(len(film), -1).astype(np.float32)
+    present = _present(film, modality)
+    if centre and present.any():
+        rows -= rows.sum(axis=0) / np.float32(present.sum())
+    rows[~present] = 0
+    return unit_length(rows)
+
+
+def modality_bands(film: Film, modality: str) -> Bands:
+    """How alike nearby shots are in one modality."""
+    rows, present = unit_rows(film, modality, centre=False), _present(film, modality)
+    if _is_colour(modality) or present.sum() < 2:
+        return _cosines_and_ranks(rows, present)
+    # Square roots keep a few large activations from deciding everything.
+    roots = unit_length(np.copysign(np.sqrt(np.abs(rows[present])), rows[present]))
+    roots -= roots.mean(axis=0)
+    row_of_shot = (np.cumsum(present) - 1).clip(0)  # A missing shot borrows a row, and is masked.
+    return Bands(
+        cosine=_cosines_and_ranks(unit_length(roots)[row_of_shot], present).cosine,
+        rank=_cosines_and_ranks(_steady_axes(roots)[row_of_shot], present).rank,
+    )
+
+
+def patches(band: Band) -> Float[np.ndarray, "shot 2*reach 2*reach"]:
+    """For the cut after each shot, the values between the REACH shots on either side."""
+    padded = np.pad(band, ((REACH - 1, REACH), (0, 0)), constant_values=np.nan)
+    windows = sliding_window_view(padded, 2 * REACH, axis=0)  # By cut, offset, and shot around the cut.
+    shot, other = np.ogrid[: 2 * REACH, : 2 * REACH]
+    return windows[:, _FURTHEST + other - shot, shot]
+
+
+def _is_colour(modality: str) -> bool:
+    return modality.lower() in _COLOUR_NAMES
+
+
+def _present(film: Film, modality: str) -> Bool[np.ndarray, " shot"]:
+    """The shots that have the modality. Some datasets mark a missing one by a row of zeros."""
     return film.mask(modality) & film.features[modality].reshape(len(film), -1).any(axis=1)
 
 
-def _steady_axes(rows: Float[np.ndarray, "shot width"]) -> Float[np.ndarray, "shot axis"]:
-    """The film's main axes, each damped by how much it jumps between neighbouring shots.
+def _steady_axes(rows: Vectors) -> Float[np.ndarray, "shot axis"]:
+    """The rows on the film's main axes, each damped by how much it jumps between neighbouring shots.
 
     What jumps from shot to shot varies within a scene, so it says little about where one ends.
     """
+    # Principal components by way of the Gram matrix, whose size does not depend on the encoder.
     sample = rows[:: 1 + len(rows) // _AXIS_SAMPLE]
-    spreads, mixes = np.linalg.eigh((sample @ sample.T).astype(float))
-    rows = rows @ (sample.T @ (mixes / np.sqrt(spreads.clip(0) + 1e-6))[:, -_AXES:].astype(np.float32))
-    steps = np.concatenate([rows[lag:] - rows[:-lag] for lag in (1, 2, 3)])
-    jumps, axes = np.linalg.eigh(steps.T @ steps)
-    return unit_length(rows @ axes / np.sqrt(jumps.clip(0) + 2 * jumps.mean() + 1e-12))
+    variances, shot_weights = np.linalg.eigh((sample @ sample.T).astype(float))
+    shot_weights /= np.sqrt(variances.clip(0) + 1e-6)
+    main_axes = sample.T @ shot_weights[:, -_MAIN_AXES:].astype(np.float32)
+    rows = rows @ main_axes
+
+    steps = np.concatenate([rows[lag:] - rows[:-lag] for lag in _NEIGHBOUR_LAGS])
+    jumps, jump_axes = np.linalg.eigh(steps.T @ steps)
+    return unit_length(rows @ jump_axes / np.sqrt(jumps.clip(0) + _SHRINKAGE * jumps.mean() + 1e-12))
+
+
+def _cosines_and_ranks(rows: Vectors, present: Bool[np.ndarray, " shot"]) -> Bands:
+    """Cosines, and how highly two shots rank among each other's nearest, which suits any encoder."""
+    wanted = np.arange(len(rows))[:, None] + _OFFSETS
+    others = wanted.clip(0, len(rows) - 1)
+    known = (wanted == others) & present[others] & present[:, None] & (_OFFSETS != 0)
+    cosines, ranks = np.zeros(others.shape, np.float32), np.zeros(others.shape, np.float32)
+    for first in range(0, len(rows), _BLOCK):
+        block = slice(first, first + _BLOCK)
+        rivals = slice(max(first - _RIVALS, 0), first + _BLOCK + _RIVALS)
+        with_rivals = rows[block] @ rows[rivals].T
+        cosines[block] = np.take_along_axis(with_rivals, others[block] - rivals.start, axis=1)
+        closer = _count_above(with_rivals[:, present[rivals]], cosines[block] + _COSINE_TOLERANCE)
+        ranks[block] = -np.log(_RANK_OFFSET + closer)
+    mutual_ranks = ranks + ranks[others, _FURTHEST - _OFFSETS]
+    return Bands(
+        cosine=_standardised(np.where(known, cosines, np.nan)),
+        rank=_standardised(np.where(known, mutual_ranks, np.nan)),
+    )
 
 
 def _count_above(
     cosines: Float[np.ndarray, "row rival"], levels: Float[np.ndarray, "row level"]
 ) -> Int[np.ndarray, "row level"]:
+    """How many of each row's cosines exceed each of its levels."""
     row = np.arange(len(cosines))[:, None]
-    # Cosines span less than 4, so the sorted rows laid end to end take one search.
-    position = np.searchsorted((np.sort(cosines, axis=1) + 4.0 * row).ravel(), levels + 4.0 * row, "right")
-    return (row + 1) * cosines.shape[1] - position
-
-
-def _cosines_and_ranks(
-    rows: Float[np.ndarray, "shot width"], seen: Bool[np.ndarray, " shot"]
-) -> tuple[Band, Band]:
-    """Cosines, and how highly two shots rank among each other's nearest, which suits any encoder."""
-    offsets = np.arange(-_MIDDLE, _MIDDLE + 1)
-    others = np.arange(len(rows))[:, None] + offsets
-    inside = others.clip(0, len(rows) - 1)
-    known = (others == inside) & seen[inside] & seen[:, None] & (offsets != 0)
-    beside, ranks = np.zeros((2, *others.shape), np.float32)
-    for first in range(0, len(rows), _BLOCK):
-        block, start = slice(first, first + _BLOCK), max(first - _RIVALS, 0)
-        rivals = slice(start, first + _BLOCK + _RIVALS)
-        cosines = rows[block] @ rows[rivals].T
-        beside[block] = np.take_along_axis(cosines, inside[block] - start, axis=1)
-        ranks[block] = -np.log(3 + _count_above(cosines[:, seen[rivals]], beside[block] + 1e-6))
-    mutual = ranks + ranks[inside, _MIDDLE - offsets]
-    return _standardised(np.where(known, beside, np.nan)), _standardised(np.where(known, mutual, np.nan))
-
-
-def modality_bands(film: Film, modality: str) -> tuple[Band, Band]:
-    """Two views of how alike nearby shots are: by cosine, and by rank."""
-    rows, seen = unit_rows(film, modality, centre=False), _seen(film, modality)
-    if modality.lower() in _COLOUR or seen.sum() < 2:
-        return _cosines_and_ranks(rows, seen)
-    # Square roots keep a few large activations from deciding everything.
-    tamed = unit_length(np.copysign(np.sqrt(np.abs(rows[seen])), rows[seen]))
-    tamed -= tamed.mean(axis=0)
-    row_of_shot = (np.cumsum(seen) - 1).clip(0)
-    plain, steady = (
-        _cosines_and_ranks(x[row_of_shot], seen) for x in (unit_length(tamed), _steady_axes(tamed))
-    )
-    return plain[0], steady[1]
+    # Cosines span less than 4, so with this lift the sorted rows laid end to end take one search.
+    lift = 4.0 * row
+    position = np.searchsorted((np.sort(cosines, axis=1) + lift).ravel(), levels + lift, "right")
+    row_end = (row + 1) * cosines.shape[1]
+    return row_end - position
 
 
 def _standardised(band: Band) -> Band:
     known = band[~np.isnan(band)]
-    return (band - known.mean()) / (known.std() + 1e-3) if known.size else band
+    if not known.size:
+        return band
+    return (band - known.mean()) / (known.std() + _LEAST_SPREAD)
 
 
-def _blend(bands: list[Band], weights: list[float], shots: int) -> Band:
-    total, share = np.zeros((2, shots, 2 * _MIDDLE + 1), np.float32)
-    for band, weight in zip(bands, weights, strict=True):
-        total += weight * np.nan_to_num(band)
-        share += weight * ~np.isnan(band)
-    return _standardised(total / np.where(share > 0, share, np.nan))
+def _content_and_colour(bands: dict[str, Band]) -> tuple[Band, Band]:
+    """One band for what the shots show and one for their colours, from a band per modality.
+
+    Each stands in where the other is missing, so one model serves any set of modalities.
+    """
+    content = _weighted_mean(bands, [name for name in bands if not _is_colour(name)])
+    colour = _weighted_mean(bands, [name for name in bands if _is_colour(name)])
+    return np.where(np.isnan(content), colour, content), np.where(np.isnan(colour), content, colour)
 
 
-def patches(band: Band) -> Float[np.ndarray, "shot 2*reach 2*reach"]:
-    """For the cut after each shot, the values between the REACH shots on either side."""
-    side = np.arange(2 * REACH)
-    padded = np.pad(band, ((REACH - 1, REACH), (0, 0)), constant_values=np.nan)
-    return sliding_window_view(padded, 2 * REACH, axis=0)[:, _MIDDLE + side - side[:, None], side[:, None]]
-
-
-def _statistics(band: Band) -> Float[np.ndarray, "shot statistic"]:
-    # Cuts go last, so that every reduction runs along long rows.
-    patch = np.ascontiguousarray(np.moveaxis(patches(band), 0, -1))
-    known, filled = (~np.isnan(patch)).astype(np.float32), np.nan_to_num(patch)
-
-    def mean(rows: slice, columns: slice) -> np.ndarray:
-        return filled[rows, columns].sum(axis=(0, 1)) / np.maximum(known[rows, columns].sum(axis=(0, 1)), 1)
-
-    def best(rows: slice, columns: slice) -> np.ndarray:
-        return np.nan_to_num(np.fmax.reduce(patch[rows, columns], axis=1))
-
-    columns = []
-    for width in _WIDTHS:
-        left, right = slice(REACH - width, REACH), slice(REACH, REACH + width)
-        forward, backward = best(left, right), best(right, left)
-        columns += [
-            mean(left, right),
-            forward.max(axis=0),
-            (forward.mean(axis=0) + backward.mean(axis=0)) / 2,
-        ]
-        columns += [mean(left, left), mean(right, right)] if width > 1 else []
-    # Threads: whether each shot beside the cut is echoed on its own side or on the other.
-    beside = slice(REACH - _NEAREST, REACH + _NEAREST)
-    columns += [*best(beside, slice(REACH - 8, REACH)), *best(beside, slice(REACH, REACH + 8))]
-    return np.stack(columns, axis=1)
-
-
-def _pacing(film: Film) -> Float[np.ndarray, "shot statistic"]:
-    """Log shot lengths around the cut, plain and against the film's and the neighbours'; nearness to ends."""
-    logs = np.log(np.maximum(film.seconds[:, 1] - film.seconds[:, 0], 0.04))
-
-    def around(values: np.ndarray, before: int, after: int) -> np.ndarray:
-        return sliding_window_view(np.pad(values, (before - 1, after), "edge"), before + after)
-
-    wide = around((logs - np.median(logs)).clip(-3, 3), 8, 8)
-    sides = [wide[:, a:b].mean(axis=1) for a, b in ((0, 8), (4, 8), (8, 12), (8, 16))]
-    usual = (logs - logs.mean()) / (logs.std() + 0.1)
-    shapes = [around(x.clip(0, 3), 2, 2) for x in (usual, usual - 1, -usual - 1)]
-    near, far = (around(logs - around(logs, reach + 1, reach).mean(axis=1), 1, 1) for reach in (5, 15))
-    index = np.arange(len(film))
-    ends = [np.exp(-steps / 4) for steps in (index, np.maximum(len(film) - 2 - index, 0))]
-    return np.column_stack(
-        [
-            wide[:, 5:11],
-            *sides,
-            *shapes,
-            around(logs.clip(-1, 4), 2, 2),
-            near,
-            far,
-            near.min(axis=1),
-            near.max(axis=1),
-            *ends,
-        ]
-    )
-
-
-def describe_cuts(film: Film) -> Film:
-    """The film with one modality, "cuts", whose row i describes the cut after shot i."""
-    if not film.features:
-        raise film.error("holds no features")
-
-    bands = []
-    by_modality = {name: modality_bands(film, name) for name in film.features}
-    groups = [
-        [name for name in film.features if (name.lower() in _COLOUR) == wanted] for wanted in (False, True)
-    ]
-    for view in range(2):
-        content, colour = (
-            _blend(
-                [by_modality[name][view] for name in names],
-                [_WEIGHTS.get(name, _OTHER_WEIGHT) for name in names],
-                len(film),
-            )
-            for names in groups
-        )
-        # Each stands in where the other is missing, so one model serves any set of modalities.
-        bands += [np.where(np.isnan(content), colour, content), np.where(np.isnan(colour), content, colour)]
-    table = np.column_stack([*map(_statistics, bands), _pacing(film)])
-    # Against the film's usual cut, so that one threshold serves every genre and encoder.
-    table -= table[: max(len(table) - 1, 1)].mean(axis=0)
-    return film.without_features().replace(features={"cuts": table.astype(np.float32)})
+def _weighted_mean(bands: dict[str, Band], modalities: list[str]) -> Band:
+    """Over those of the modalities that have each pair of shots; NaN where none has."""
+    shape = next(iter(bands.values())).shape
+    total, total_weight = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    for name in modalities:
+        weight = _WEIGHTS.get(name, _OTHER_WEIGHT)
+        total += weight * np.nan_to_num(bands[name])
+        total_weight += np.where(np.isnan(bands[name]), 0, weight)
+    return _standardised(total / np.where(total_weight > 0, total_weight, np.nan))
