@@ -1,7 +1,5 @@
 """TFDS builders, one per dataset. Importing this package registers them with `tfds.builder`."""
 
-import importlib
-import pkgutil
+from . import arrays, bbc, feature_files, movie_scenes, ovsd, rai
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+__all__ = ["arrays", "bbc", "feature_files", "movie_scenes", "ovsd", "rai"]

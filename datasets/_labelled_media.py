@@ -3,120 +3,134 @@
 import abc
 import functools
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Int
 
 from lgss_jax.data.film_ref import UNSPLIT, FilmRef
-from lgss_jax.data.prepared import FilmBuilder
+from lgss_jax.data.folders import existing_folder, visible_files
 from lgss_jax.errors import InputError
 from lgss_jax.film import Film
 from lgss_jax.shots.lists import read_frame_ranges
 from lgss_jax.support.inputs import VIDEO_SUFFIXES
 
+from ._builder import FilmBuilder
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def visible_files(folder: Path) -> list[Path]:
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return sorted(
-        path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+_MEDIA_SUFFIXES = VIDEO_SUFFIXES | {".npz"}
+_FAR_MOVE = 12  # Frames: half a second.
+# Releases of a film differ a little in how their credits end, so the last scene may overrun the video.
+_OVERRUN_SHARE, _OVERRUN_FRAMES = 0.05, 50
 
 
-class AnnotatedBuilder(FilmBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """Pairs each label file with the feature file, or else the video, of the same name."""
+class LabelledMediaBuilder(FilmBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """Pairs each label file with the feature file, or else the video, of the same name or number."""
 
     OPTIONS: tuple[str, ...] = ("media", "modalities", "weights")
 
     @abc.abstractmethod
-    def label_files(self, files: list[Path]) -> list[tuple[str, Path]]:
+    def label_files(self, texts: Sequence[Path]) -> list[tuple[str, Path]]:
         """Each film's name and label file, among all the text files."""
 
     def find_films(self, source: Path) -> dict[str, list[FilmRef]]:
-        own = source / "annotations" / self.name
-        texts = [
-            path for path in visible_files(own if own.is_dir() else source) if path.suffix.lower() == ".txt"
-        ]
-        self._folder = Path(self.options.get("media", source))
-        media = [
-            path for path in visible_files(self._folder) if path.suffix.lower() in VIDEO_SUFFIXES | {".npz"}
-        ]
-        films = [
-            FilmRef(
-                name,
-                str(labels),
-                functools.partial(self.load_film, name, labels, self._match(name, labels, media)),
-                self.name,
-            )
-            for name, labels in self.label_files(texts)
-        ]
+        label_folder = source / "annotations" / self.name
+        if not label_folder.is_dir():
+            label_folder = source
+        texts = [path for path in visible_files(label_folder) if path.suffix.lower() == ".txt"]
+        media_folder = existing_folder(self.options.get("media", source))
+        media = [path for path in visible_files(media_folder) if path.suffix.lower() in _MEDIA_SUFFIXES]
+        films = []
+        for name, labels in self.label_files(texts):
+            matches = self._best_matches(name, media)
+            if not matches:
+                raise InputError(f"{labels}: no video or feature file named '{name}' under {media_folder}")
+            if len(matches) > 1:
+                raise InputError(f"{labels}: could belong to {matches[0]} or to {matches[1]}")
+            load = functools.partial(self.load_film, name, labels, matches[0])
+            films.append(FilmRef(name, str(labels), load, group=self.name))
         return {UNSPLIT: films}
 
-    def _match(self, name: str, labels: Path, media: list[Path]) -> Path:
-        number = re.match(rf"(?:{self.name})?0*(\d+)", _plain(name))
-        same = [path for path in media if _plain(path.stem) == _plain(name)]
-        same = same or [
-            p for p in media if number and re.fullmatch(rf"(?:{self.name})?0*{number[1]}", _plain(p.stem))
-        ]
-
-        def preference(path: Path) -> tuple[bool, int]:
-            return path.suffix.lower() != ".npz", len(path.parts)
-
-        same.sort(key=preference)
-        if not same:
-            raise InputError(f"{labels}: no video or feature file named '{name}' under {self._folder}")
-        if len(same) > 1 and preference(same[0]) == preference(same[1]):
-            raise InputError(f"{labels}: could belong to {same[0]} or to {same[1]}")
-        return same[0]
+    def _best_matches(self, name: str, media: Sequence[Path]) -> list[Path]:
+        """By name, or else by number: 01_From_Pole_to_Pole is bbc_01. Feature files and near ones win."""
+        wanted = _letters_and_digits(name)
+        matches = [path for path in media if _letters_and_digits(path.stem) == wanted]
+        number = re.match(rf"(?:{self.name})?0*(\d+)", wanted)
+        if number and not matches:
+            numbered = re.compile(rf"(?:{self.name})?0*{number[1]}")
+            matches = [path for path in media if numbered.fullmatch(_letters_and_digits(path.stem))]
+        matches = [path for path in matches if is_feature_file(path)] or matches
+        least_depth = min((len(path.parts) for path in matches), default=0)
+        return [path for path in matches if len(path.parts) == least_depth]
 
     def open_media(self, name: str, media: Path, shots: Int[np.ndarray, "shot 2"] | None = None) -> Film:
-        modalities = self.options.get("modalities")
-        if media.suffix.lower() == ".npz":
+        """The film with the chosen modalities. A video's shots are detected unless given."""
+        modalities = tuple(self.options.get("modalities", ()))
+        if is_feature_file(media):
             film = Film.load(media)
-            film = film.with_modalities(tuple(modalities)) if modalities else film
+            if modalities:
+                film = film.with_modalities(modalities)
         else:
-            from lgss_jax.features import extraction
+            from lgss_jax.features.extraction import extract  # PyAV and JAX are slow to import.
+            from lgss_jax.features.modalities import DEFAULT_NAMES
 
-            chosen = modalities or extraction.DEFAULT_NAMES
-            film = extraction.extract(media, chosen, shots=shots, weights=self.options.get("weights"))
-        return film.replace(name=name)
+            film = extract(
+                media, modalities or DEFAULT_NAMES, shots=shots, weights=self.options.get("weights")
+            )
+        return film.replace(name=name, annotators={})
 
     def load_film(self, name: str, labels: Path, media: Path) -> Film:
         """By default the labels are each scene's first and last frame, and snap to the nearest cut."""
-        scenes = read_frame_ranges(labels)
-        scenes = scenes - (scenes[0, 0] == 1)  # Some files count from 1.
-        if (
-            wrong := np.flatnonzero((np.diff(scenes[:, 0], prepend=-1) <= 0) | (scenes[:, 1] < scenes[:, 0]))
-        ).size:
-            raise InputError(f"{labels}: scene {wrong[0] + 1} is out of order: {scenes[wrong[0]].tolist()}")
+        scenes = _read_scene_frames(labels)
         film = self.open_media(name, media)
         end = film.shots[-1, 1]
-        # Releases of a film differ a little in how their credits end.
-        if scenes[-1, 0] > end or scenes[-1, 1] > 1.05 * end + 50:
+        first, last = scenes[-1].tolist()
+        if first > end or last > (1 + _OVERRUN_SHARE) * end + _OVERRUN_FRAMES:
             raise InputError(
-                f"{labels}: scene {scenes[-1].tolist()} lies beyond the last shot of {media} (frame {end})"
+                f"{labels}: scene {[first, last]} lies beyond the last shot of {media} (frame {end})"
             )
         boundary, moves = snap(scenes[1:, 0], film.shots)
-        self.notes["labels_snapped"] += int((moves > 0).sum())
-        self.notes["labels_moved_over_12_frames"] += int((moves > 12).sum())
-        self.notes["longest_move_in_frames"] = max(
-            self.notes["longest_move_in_frames"], int(moves.max(initial=0))
-        )
-        self.notes["labels_lost_to_a_shared_cut"] += len(scenes) - 1 - int(boundary.sum())
+        counts = self.counts
+        counts["labels_snapped"] += int((moves > 0).sum())
+        counts[f"labels_moved_over_{_FAR_MOVE}_frames"] += int((moves > _FAR_MOVE).sum())
+        counts["longest_move_in_frames"] = int(moves.max(initial=counts["longest_move_in_frames"]))
+        counts["labels_lost_to_a_shared_cut"] += len(scenes) - 1 - int(boundary.sum())
         return film.replace(boundary=boundary)
+
+
+def is_feature_file(path: Path) -> bool:
+    return path.suffix.lower() == ".npz"
+
+
+def _letters_and_digits(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _read_scene_frames(path: Path) -> Int[np.ndarray, "scene 2"]:
+    """Each scene's first and last frame, from 0."""
+    scenes = read_frame_ranges(path)
+    if scenes[0, 0] == 1:  # Some files count from 1.
+        scenes = scenes - 1
+    firsts, lasts = scenes.T
+    out_of_order = (np.diff(firsts, prepend=-1) <= 0) | (lasts < firsts)
+    if out_of_order.any():
+        scene = out_of_order.argmax()
+        raise InputError(f"{path}: scene {scene + 1} is out of order: {scenes[scene].tolist()}")
+    return scenes
 
 
 def snap(
     starts: Int[np.ndarray, " scene"], shots: Int[np.ndarray, "shot 2"]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The cuts nearest to scenes' first frames, and how many frames each lies from its scene's."""
-    boundary = np.zeros(len(shots) - 1, np.int8)
-    if not len(boundary):
+) -> tuple[Int[np.ndarray, " cut"], Int[np.ndarray, " scene"]]:
+    """Labels with a 1 at the cut nearest to each scene's first frame, and how many frames away each lies.
+
+    Of two cuts that are equally near, the earlier is taken.
+    """
+    cuts = shots[1:, 0]
+    boundary = np.zeros(len(cuts), np.int8)
+    if not len(cuts):
         return boundary, np.zeros(0, int)
-    distances = np.abs(starts[:, None] - shots[1:, 0])
-    boundary[distances.argmin(axis=1)] = 1
-    return boundary, distances.min(axis=1)
+    midpoints = (cuts[:-1] + cuts[1:]) / 2
+    nearest = np.searchsorted(midpoints, starts)
+    boundary[nearest] = 1
+    return boundary, np.abs(starts - cuts[nearest])

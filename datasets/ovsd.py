@@ -1,11 +1,14 @@
 """IBM's Open Video Scene Detection dataset."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from lgss_jax.datasets._labelled_media import AnnotatedBuilder
+from ._labelled_media import LabelledMediaBuilder
+
+_SUFFIX = "_scenes"
 
 
-class Ovsd(AnnotatedBuilder):
+class Ovsd(LabelledMediaBuilder):
     """OVSD: 21 open films with scenes labelled by Rotman, Porat and Ashour at IBM Research."""
 
     MANUAL_DOWNLOAD_INSTRUCTIONS = (
@@ -18,8 +21,8 @@ class Ovsd(AnnotatedBuilder):
   booktitle = {IEEE International Symposium on Multimedia},
   year = {2016}}"""
 
-    def label_files(self, files: list[Path]) -> list[tuple[str, Path]]:
-        named = [
-            (path.stem[: -len("_scenes")], path) for path in files if path.stem.lower().endswith("_scenes")
-        ]
-        return named or [(path.stem, path) for path in files if path.parent.name.lower() == "scenes"]
+    def label_files(self, texts: Sequence[Path]) -> list[tuple[str, Path]]:
+        suffixed = [path for path in texts if path.stem.lower().endswith(_SUFFIX)]
+        if suffixed:
+            return [(path.stem[: -len(_SUFFIX)], path) for path in suffixed]
+        return [(path.stem, path) for path in texts if path.parent.name.lower() == "scenes"]

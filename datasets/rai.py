@@ -1,11 +1,14 @@
 """The RAI dataset."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from lgss_jax.datasets._labelled_media import AnnotatedBuilder
+from ._labelled_media import LabelledMediaBuilder
+
+_PREFIX = "scenes_"
 
 
-class Rai(AnnotatedBuilder):
+class Rai(LabelledMediaBuilder):
     """RAI: ten Italian broadcast videos with scenes labelled by Baraldi, Grana and Cucchiara at AImageLab."""
 
     MANUAL_DOWNLOAD_INSTRUCTIONS = (
@@ -18,9 +21,6 @@ class Rai(AnnotatedBuilder):
   booktitle = {Computer Analysis of Images and Patterns},
   year = {2015}}"""
 
-    def label_files(self, files: list[Path]) -> list[tuple[str, Path]]:
-        return [
-            (f"rai_{path.stem[len('scenes_') :]}", path)
-            for path in files
-            if path.stem.lower().startswith("scenes_")
-        ]
+    def label_files(self, texts: Sequence[Path]) -> list[tuple[str, Path]]:
+        prefixed = [path for path in texts if path.stem.lower().startswith(_PREFIX)]
+        return [(f"rai_{path.stem[len(_PREFIX) :]}", path) for path in prefixed]

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Self
 
+from lgss_jax.features.identity import same_encoder
 from lgss_jax.film import Film
 
 
@@ -15,22 +16,33 @@ class Schema:
 
     @classmethod
     def of(cls, film: Film) -> Self:
+        """The film's own schema."""
         return cls({name: rows.shape[1:] for name, rows in film.features.items()}, dict(film.encoders))
 
     def conform(self, film: Film, owner: str) -> Film:
-        """The film with just these modalities. `owner` says, for messages, whose schema this is."""
+        """The film with just these modalities. `owner` says, for messages, whose schema this is.
+
+        Raises:
+          InputError: If the film lacks one, or has it at another width or from another encoder.
+        """
         film = film.with_modalities(self.shapes)
         for name, shape in self.shapes.items():
-            if (found := film.features[name].shape[1:]) != tuple(shape):
-                widths = ["x".join(map(str, sizes)) for sizes in (found, shape)]
-                raise film.error(f"modality '{name}' has width {widths[0]}, but {owner} has {widths[1]}")
+            found = film.features[name].shape[1:]
+            if found != tuple(shape):
+                raise film.error(
+                    f"modality '{name}' has width {_width(found)}, but {owner} has {_width(shape)}"
+                )
             made_by, wanted = film.encoders.get(name), self.encoders.get(name)
-            if made_by and wanted and made_by != wanted:
+            if made_by and wanted and not same_encoder(made_by, wanted):
                 raise film.error(f"modality '{name}' was made by {made_by}, but {owner} has it from {wanted}")
         return film
 
     def match(self, film: Film, owner: str) -> None:
-        """Checks that the film has exactly these modalities."""
+        """As `conform`, but a further modality is an error too."""
         if extra := sorted(film.features.keys() - self.shapes.keys()):
             raise film.error(f"has a modality '{extra[0]}', but {owner} has not")
         self.conform(film, owner)
+
+
+def _width(shape: tuple[int, ...]) -> str:
+    return "x".join(map(str, shape))
