@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from lgss_jax.errors import InputError
+from lgss_jax.features.identity import same_encoder
 from lgss_jax.retrieval.text import occurrences
 from lgss_jax.support.database import transaction
 from lgss_jax.support.vectors import unit_length
@@ -73,7 +74,7 @@ class Store:
             )
 
     def require_encoder(self, stored: str, encoder: str) -> None:
-        if stored != encoder:
+        if not same_encoder(stored, encoder):
             raise InputError(
                 f"{self.folder}: was made with another encoder ({stored}, not {encoder}); "
                 "pass the same --weights search=NAME, or make a new index"

@@ -35,7 +35,9 @@ def index_video(
 ) -> dict[str, Any]:
     """Adds or updates one video. Its "status" is added, updated, moved or unchanged."""
     path, store, chosen = Path(video), Store(index), Weights(weights or {})
-    embedder, known = embedding("search", chosen.open("search", "siglip")), store.videos()
+    known = store.videos()
+    made_by = known[0]["encoder"] if known else None
+    embedder = embedding("search", chosen.open("search", "siglip", made_by=made_by))
     if known:
         store.require_encoder(known[0]["encoder"], embedder.encoder)
     scenes = segment(path, model, weights=weights)

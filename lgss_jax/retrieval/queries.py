@@ -93,7 +93,7 @@ class Searcher:
         return self._library
 
     def _encoder(self, library: Library) -> Any:
-        checkpoint = self._weights.open("search", "siglip")
+        checkpoint = self._weights.open("search", "siglip", made_by=library.encoder)
         self.store.require_encoder(library.encoder, embedding("search", checkpoint).encoder)
         return network(checkpoint)
 
