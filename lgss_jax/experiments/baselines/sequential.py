@@ -83,7 +83,7 @@ def _tapaswi_spans(vectors: Float[Array, "shot width"]) -> Spans:
     return scene_totals(gains)
 
 
-# Each range of prices runs from far too many scenes to far too few.
+# The objectives differ in scale, so each has its own range of prices.
 HAN = PricedSplits(_han_spans, np.geomspace(0.05, 10, _PRICES))
 ROTMAN = PricedSplits(_rotman_spans, np.geomspace(0.1, 50, _PRICES))
 TAPASWI = PricedSplits(_tapaswi_spans, np.linspace(-0.6, 5, _PRICES))
