@@ -10,7 +10,7 @@ from scipy import signal
 
 import lgss_jax
 from lgss_jax import Film, InputError
-from lgss_jax.features import audio
+from lgss_jax.features import audio, description
 from lgss_jax.features.extraction import Footage
 from lgss_jax.features.modalities import Modality
 from lgss_jax.video.pictures import read_pictures
@@ -73,7 +73,8 @@ def test_pictures_are_upright_and_without_bars(movie, tmp_path):
     assert np.abs(np.rot90(flat).astype(int) - turned).mean() < 2
 
 
-def test_an_interrupted_run_resumes_and_a_renamed_video_is_cached(movie, tmp_path):
+def test_an_interrupted_run_resumes_and_a_renamed_video_is_cached(movie, tmp_path, monkeypatch):
+    monkeypatch.setattr(description, "BATCH_SHOTS", 8)
     seen = []
 
     def describe(shots):

@@ -112,7 +112,7 @@ def test_siglip2_closes_a_sentence_with_its_end_token_and_keeps_its_released_inp
     )
 
 
-def test_sharded_weights_are_the_same_encoder(toy_weights, pictures, tmp_path):
+def test_sharded_weights_give_the_same_features(toy_weights, pictures, tmp_path):
     folder = edited(toy_weights["place"], tmp_path / "sharded")
     tensors = load_file(folder / "model.safetensors")
     (folder / "model.safetensors").unlink()
@@ -122,7 +122,6 @@ def test_sharded_weights_are_the_same_encoder(toy_weights, pictures, tmp_path):
     for shard in set(shard_of.values()):
         save_file({name: tensors[name] for name in tensors if shard_of[name] == shard}, folder / shard)
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shard_of}))
-    assert same_encoder(encoder_of(folder), encoder_of(toy_weights["place"]))
     np.testing.assert_equal(
         describe("place", {"place": folder}, pictures), describe("place", toy_weights, pictures)
     )

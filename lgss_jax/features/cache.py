@@ -1,9 +1,10 @@
 """Results kept by a video's content, so that a moved or renamed file costs nothing the second time."""
 
+import contextlib
 import functools
 import hashlib
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,8 @@ _VERSION = 1
 # The coarsest clock of a file system. A file written more recently could change and keep its times.
 _CLOCK_STEP_SECONDS = 2
 
+Entry = dict[str, np.ndarray]
+
 
 class ArrayCache:
     """Named arrays under a key, which is any values with a stable `repr`.
@@ -27,20 +30,27 @@ class ArrayCache:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._unwritten: dict[Path, dict[str, np.ndarray]] = {}
+        self._unwritten: dict[Path, Entry] = {}
+        self._parts: dict[str, ArrayCache] = {}
 
     def _path(self, key: tuple[object, ...]) -> Path:
-        return self.folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.npz"
+        return self.folder / f"{_name_for(key)}.npz"
 
-    def get(self, *key: object) -> dict[str, np.ndarray] | None:
+    def within(self, *key: object) -> "ArrayCache":
+        """A cache of its own, in a subfolder."""
+        if (name := _name_for(key)) not in self._parts:
+            self._parts[name] = ArrayCache(self.folder / name)
+        return self._parts[name]
+
+    def get(self, *key: object) -> Entry | None:
         path = self._path(key)
-        if path in self._unwritten:
-            return dict(self._unwritten[path])
-        try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-                return _checked_arrays(archive)
-        except Exception:  # Damage can raise nearly anything from the zip and array readers.
-            return None
+        return dict(self._unwritten[path]) if path in self._unwritten else _read(path)
+
+    def entries(self) -> list[Entry]:
+        paths = []
+        with contextlib.suppress(OSError):
+            paths = sorted(self.folder.glob("[!.]*.npz"))  # Hidden files are still being written.
+        return [entry for entry in map(_read, paths) if entry is not None] + list(self._unwritten.values())
 
     def put(self, arrays: Mapping[str, ArrayLike], *key: object) -> None:
         path = self._path(key)
@@ -54,7 +64,11 @@ class ArrayCache:
             _warn_once(cache_folder(), error.strerror or "cannot be written")
 
 
-def _checksum(arrays: Mapping[str, np.ndarray]) -> str:
+def _name_for(key: tuple[object, ...]) -> str:
+    return hashlib.sha256(repr(key).encode()).hexdigest()[:32]
+
+
+def _checksum(arrays: Entry) -> str:
     """Zip's own checksums miss a damaged list of members, and a header that shortens an array."""
     digest = hashlib.sha256()
     for name, array in sorted(arrays.items()):
@@ -62,10 +76,14 @@ def _checksum(arrays: Mapping[str, np.ndarray]) -> str:
     return digest.hexdigest()
 
 
-def _checked_arrays(archive: Mapping[str, np.ndarray]) -> dict[str, np.ndarray] | None:
-    arrays = dict(archive)
-    stated = str(arrays.pop("checksum", ""))
-    return arrays if stated == _checksum(arrays) else None
+def _read(path: Path) -> Entry | None:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            entry = dict(archive)
+    except Exception:  # Damage can raise nearly anything from the zip and array readers.
+        return None
+    stated = str(entry.pop("checksum", ""))
+    return entry if stated == _checksum(entry) else None
 
 
 @functools.cache
@@ -79,16 +97,16 @@ def file_stamp(path: Path) -> tuple[str, int, int, int, int]:
     return str(path.resolve()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def remembered_digest(purpose: str, files: Sequence[Path], compute: Callable[[], str]) -> str:
-    """The result of `compute`, which reads large `files`. It runs again only after one has changed."""
-    cache = ArrayCache(cache_folder() / f"digests-v{_VERSION}")
-    stamps = [file_stamp(file) for file in files]
-    if saved := cache.get(purpose, stamps):
+def file_digest(path: Path) -> str:
+    """SHA-256. The file is read again only after it has changed."""
+    cache, stamp = ArrayCache(cache_folder() / f"digests-v{_VERSION}"), file_stamp(path)
+    if saved := cache.get(stamp):
         return str(saved["digest"])
-    age = time.time() - max(file.stat().st_ctime for file in files)
-    digest = compute()
+    age = time.time() - path.stat().st_ctime
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
     if age > _CLOCK_STEP_SECONDS:
-        cache.put({"digest": digest}, purpose, stamps)
+        cache.put({"digest": digest}, stamp)
     return digest
 
 
@@ -96,12 +114,8 @@ def content_id(path: Path) -> str:
     """A hash of a video file. Raises InputError, before reading all of it, if it is no video."""
     from lgss_jax.video.container import open_container  # Only videos need PyAV.
 
-    def digest() -> str:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-
     open_container(path).close()
-    return remembered_digest("video", [path], digest)
+    return file_digest(path)[:32]
 
 
 class VideoCache(ArrayCache):

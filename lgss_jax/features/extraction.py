@@ -1,42 +1,39 @@
-"""From a video to a `Film`. Shots are described in blocks, and each block is cached, so a rerun resumes."""
+"""From a video to a `Film`. Shots and their rows are cached, so a rerun resumes."""
 
+import concurrent.futures
 import contextlib
 import dataclasses
 import functools
 import hashlib
-import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from lgss_jax.features import audio
 from lgss_jax.features.cache import VideoCache
+from lgss_jax.features.description import describe_shots
 from lgss_jax.features.modalities import DEFAULT_NAMES, THUMBNAIL, Modality, Rows, open_modalities
 from lgss_jax.film import Film
 from lgss_jax.shots import network
 from lgss_jax.shots.detect import detect_shots
 from lgss_jax.shots.lists import open_shot_list
 from lgss_jax.shots.transitions import Shots, Transition
-from lgss_jax.support.prefetch import prefetched
-from lgss_jax.support.progress import progress_bar
 from lgss_jax.video.extent import WHOLE, Extent
 from lgss_jax.video.media import Media
-from lgss_jax.video.pictures import read_pictures
-from lgss_jax.video.sound import Sound
 
 _DETECTION_VERSION = 2  # Changes whenever decoding or detection would give other shots.
-_BLOCK_SHOTS = 16
-_LONGEST_SOUND = 120.0  # Seconds that are heard from the middle of a shot.
 
 ShotList = Int[np.ndarray, "shot 2"] | str | Path
 
 
 class Footage:
-    """An extent of a video with its shots, which are detected unless given. What is computed is cached."""
+    """An extent of a video with its shots, which are detected unless given. What is computed is cached.
+
+    Args:
+      upcoming: Modalities that will be asked for. Their encoders get ready while the shots are found.
+    """
 
     def __init__(
         self,
@@ -44,8 +41,10 @@ class Footage:
         shots: ShotList | None = None,
         detector: str = "learned",
         extent: Extent = WHOLE,
+        upcoming: Sequence[Modality] = (),
     ) -> None:
         self.path, self._detector, self.extent = Path(path), detector, extent
+        self._upcoming = upcoming
         listed = None if shots is None else open_shot_list(shots)  # A bad list is refused before slow work.
         self.cache = VideoCache(self.path)
         self.shots = self.detected.spans if listed is None else listed.within(self.detected, extent)
@@ -68,7 +67,8 @@ class Footage:
             return Shots(
                 str(self.path), transitions, saved["times"], damaged, saved["stamps"], tuple(bars), first
             )
-        found = detect_shots(self.path, self._detector, **dataclasses.asdict(self.extent))
+        with _warming_up(self._upcoming):
+            found = detect_shots(self.path, self._detector, **dataclasses.asdict(self.extent))
         rest = json.dumps([found.transitions, found.damaged_packets, found.bars, found.first_frame])
         self.cache.put({"times": found.frame_times, "stamps": found.stamps, "rest": rest}, *key)
         return found
@@ -94,79 +94,34 @@ class Footage:
         return [np.asarray(row).tobytes() for row in self.describe([THUMBNAIL])[THUMBNAIL.name]]
 
     def describe(self, modalities: Sequence[Modality]) -> dict[str, Rows]:
-        blocks = [slice(at, at + _BLOCK_SHOTS) for at in range(0, len(self.shots), _BLOCK_SHOTS)]
-
-        # What changes the pictures, besides the file. The bars depend on the extent.
-        pictures = (tuple(map(float, self.detected.bars)), self.media.hdr)
-
-        def key(modality: Modality, block: slice) -> tuple[Any, ...]:
-            return modality.name, modality.encoder, self.shots[block].tolist(), pictures
-
-        saved = [{m.name: self.cache.get(*key(m, block)) for m in modalities} for block in blocks]
-        needs = [[m for m in modalities if found[m.name] is None] for found in saved]
-        with (
-            progress_bar(f"Describing the shots of {self.path.name}", len(blocks)) as advance,
-            contextlib.closing(prefetched(self._inputs(blocks, needs), ahead=1)) as inputs,
-        ):
-            for block, found, missing, given in zip(blocks, saved, needs, inputs, strict=True):
-                for modality in missing:
-                    rows = modality.describe(given[modality.frames])
-                    found[modality.name] = arrays = {
-                        str(i): row for i, row in enumerate(rows) if row is not None
-                    }
-                    self.cache.put(arrays, *key(modality, block))
-                advance()
-        return {
-            m.name: [
-                (saved[shot // _BLOCK_SHOTS][m.name] or {}).get(str(shot % _BLOCK_SHOTS))
-                for shot in range(len(self.shots))
-            ]
-            for m in modalities
-        }
-
-    def _inputs(self, blocks: list[slice], needs: list[list[Modality]]) -> Iterator[dict[int, list[Any]]]:
-        """For each block, by `Modality.frames`, what each of its shots gives to `describe`."""
-        plans = [
-            {m.frames: _spaced_frames(self.shots[block], m.frames) for m in missing if m.frames}
-            for block, missing in zip(blocks, needs, strict=True)
-        ]
-        wanted = [{int(frame) for frames in plan.values() for frame in frames.flat} for plan in plans]
-        with contextlib.ExitStack() as stack:
-            reader = read_pictures(
-                self.path, sorted(set().union(*wanted)), self.detected.stamps, self.detected.bars
-            )
-            stream, held = stack.enter_context(contextlib.closing(reader)), dict[int, Any]()
-            sound = functools.cache(lambda: stack.enter_context(Sound(self.path, self.origin, audio.RATE)))
-            for block, missing, plan, frames in zip(blocks, needs, plans, wanted, strict=True):
-                # Shots may overlap, so only what lies before this block can go.
-                held = {frame: picture for frame, picture in held.items() if frame >= self.shots[block][0, 0]}
-                while not frames <= held.keys():
-                    held.update(itertools.islice(stream, len(frames - held.keys())))
-                given = {
-                    count: [[held[frame] for frame in shot] for shot in shots]
-                    for count, shots in plan.items()
-                }
-                if any(not modality.frames for modality in missing):
-                    spare = np.maximum(np.diff(self.times[block]) - _LONGEST_SOUND, 0) / 2
-                    given[0] = [sound().read(*span)[0] for span in self.times[block] + spare * [1, -1]]
-                yield given
+        """Each modality's row for every shot, by its name. The video is decoded once for all of them."""
+        return describe_shots(self.path, self.detected, self.shots, modalities, self.cache)
 
 
-def _spaced_frames(shots: Int[np.ndarray, "shot 2"], count: int) -> Int[np.ndarray, "shot count"]:
-    return shots[:, :1] + np.diff(shots) * (2 * np.arange(count) + 1) // (2 * count)
+@contextlib.contextmanager
+def _warming_up(modalities: Sequence[Modality]) -> Iterator[None]:
+    """Loads and compiles the encoders in a thread. One that fails does so again, aloud, when it is used."""
+    with concurrent.futures.ThreadPoolExecutor(1) as worker:
+        for modality in modalities:
+            if modality.warm_up:
+                worker.submit(modality.warm_up)
+        yield
 
 
 def film_from_rows(
-    name: str, shots: np.ndarray, modalities: Sequence[Modality], rows: Mapping[str, Rows]
+    name: str, shots: Int[np.ndarray, "shot 2"], modalities: Sequence[Modality], rows: Mapping[str, Rows]
 ) -> Film:
+    """A film with these rows, by modality, as its features. Missing rows are zero, and masked."""
     features, present = {}, {}
     for modality in modalities:
         own = rows[modality.name]
-        blank = np.zeros(next((row.shape for row in own if row is not None), modality.shape), np.float32)
+        shape = next((row.shape for row in own if row is not None), modality.shape)
+        blank = np.zeros(shape, np.float32)
         features[modality.name] = np.stack([blank if row is None else row for row in own])
         if any(row is None for row in own):
             present[modality.name] = np.array([row is not None for row in own])
-    return Film(name, shots, features, present, encoders={m.name: m.encoder for m in modalities})
+    encoders = {modality.name: modality.encoder for modality in modalities}
+    return Film(name, shots, features, present, encoders=encoders)
 
 
 def extract(
@@ -183,8 +138,9 @@ def extract(
     """Finds a video's shots and describes each.
 
     Args:
+      modalities: Their names.
       shots: A shot list to use in place of detection.
-      weights: Maps roles to models' names or folders.
+      weights: For roles that are not to have their default, a FOLDER, NAME or NAME@REVISION.
       detector, start, end, allow_truncated: As for `detect_shots`.
 
     Raises:
@@ -192,4 +148,4 @@ def extract(
     """
     extent = Extent(start, end, allow_truncated)
     chosen = open_modalities(modalities, weights)
-    return Footage(video, shots, detector, extent).film(chosen)
+    return Footage(video, shots, detector, extent, upcoming=chosen).film(chosen)

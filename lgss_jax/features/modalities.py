@@ -21,6 +21,8 @@ DEFAULT_NAMES = ("place", "colour")
 NAMES = ("place", "colour", "cast", "action", "audio", "speech", "background")
 """What "all" means. `entity` is a second encoder of the middle frame, and is made only when it is named."""
 THUMBNAIL_SIZE = (256, 192)
+SOUND = 0
+"""The `frames` of a modality that takes a shot's sound."""
 
 _PICTURE_KINDS = ("dinov2", "resnet", "siglip")
 _PERSON_SIZE = (224, 224)
@@ -37,8 +39,9 @@ class Modality:
     Attributes:
       encoder: Changes whenever the rows would. Compare two with `same_encoder`.
       describe: Takes any number of shots, each as its `Frames` or its `audio.Samples`, and gives `Rows`.
-      frames: How many evenly spaced pictures it takes of a shot. With 0 it takes the sound.
+      frames: How many evenly spaced pictures it takes of a shot, or `SOUND`.
       shape: Of a row. Needed only if every row can be missing.
+      warm_up: Does ahead of time what makes the first `describe` slow.
     """
 
     name: str
@@ -46,6 +49,7 @@ class Modality:
     describe: Callable[..., Rows | np.ndarray]
     frames: int = 1
     shape: tuple[int, ...] = ()
+    warm_up: Callable[[], object] | None = None
 
 
 def open_picture(path: str | Path) -> Image.Image:
@@ -75,13 +79,17 @@ def _jpeg(picture: Image.Image) -> UInt8[np.ndarray, " byte"]:
 THUMBNAIL = of_middle_frames("thumbnail", "jpeg/1", _jpeg)
 
 
+def _blank() -> Image.Image:
+    return Image.new("RGB", THUMBNAIL_SIZE)
+
+
 def embedding(name: str, checkpoint: Checkpoint) -> Modality:
     """The middle frame's vector from a DINOv2, a ResNet or a SigLIP."""
 
     def rows(shots: Sequence[Frames]) -> Rows:
         return network(checkpoint).embed([picture for [picture] in shots])
 
-    return Modality(name, checkpoint.identity, rows)
+    return Modality(name, checkpoint.identity, rows, warm_up=lambda: rows([[_blank()]]))
 
 
 def _cast(detector: Checkpoint, embedder: Checkpoint) -> Modality:
@@ -96,14 +104,21 @@ def _cast(detector: Checkpoint, embedder: Checkpoint) -> Modality:
         return [own.mean(axis=0) if len(own) else None for own in np.split(vectors, ends[:-1])]
 
     identity = Identity((detector.provenance, embedder.provenance), input_version=1, float32=embedder.float32)
-    return Modality("cast", str(identity), rows, shape=(embedder.config["hidden_size"],))
+    return Modality(
+        "cast",
+        str(identity),
+        rows,
+        shape=(embedder.config["hidden_size"],),
+        warm_up=lambda: rows([[_blank()]]),
+    )
 
 
 def _action(checkpoint: Checkpoint) -> Modality:
     def rows(shots: Sequence[Frames]) -> Rows:
         return network(checkpoint).embed(shots)
 
-    return Modality("action", checkpoint.identity, rows, checkpoint.config["vision_config"]["num_frames"])
+    frames = checkpoint.config["vision_config"]["num_frames"]
+    return Modality("action", checkpoint.identity, rows, frames, warm_up=lambda: rows([[_blank()] * frames]))
 
 
 def _of_sound(
@@ -112,7 +127,7 @@ def _of_sound(
     def rows(shots: Sequence[audio.Samples]) -> Rows:
         return [describe(samples) if audio.is_audible(samples) else None for samples in shots]
 
-    return Modality(name, f"{name}-spectrum/1", rows, frames=0, shape=shape)
+    return Modality(name, f"{name}-spectrum/1", rows, frames=SOUND, shape=shape)
 
 
 def _open_modality(name: str, weights: Weights, made_by: str | None) -> Modality:

@@ -7,7 +7,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Float
 
 from lgss_jax.features.encoders.checkpoint import Tensors
-from lgss_jax.features.encoders.layers import Linear, Tokens, product
+from lgss_jax.features.encoders.layers import Linear, Tokens, precision_for
 
 Heads = Float[Array, "batch head token depth"]
 
@@ -40,27 +40,26 @@ class Attention(struct.PyTreeNode):
         return Memory(self._split(self.key(placed)), self._split(self.value(x)))
 
     def __call__(self, x: Tokens, memory: Memory, visible: Bool[Array, " key"] | None = None) -> Tokens:
-        queries = self.query(x) * memory.keys.shape[-1] ** -0.5
-        mixed = _attend(self._split(queries), memory, visible)
+        queries = self._split(self.query(x)) * memory.keys.shape[-1] ** -0.5
+        blocks = [queries]
+        if queries.shape[2] == _CPU_QUERY_BLOCK + 1:
+            # XLA's fused CPU kernel is up to three times slower for the 257 queries of a ViT than for 256.
+            blocks = list(jnp.split(queries, [1], axis=2))
+        mixed = jnp.concatenate([self._mix(block, memory, visible) for block in blocks], axis=2)
         return self.output(mixed.swapaxes(1, 2).reshape(x.shape))
 
     def _split(self, x: Tokens) -> Heads:
-        x = x.astype(self.query.weight.dtype)
         return x.reshape(*x.shape[:2], self.heads, -1).swapaxes(1, 2)
 
+    def _mix(self, queries: Heads, memory: Memory, visible: Bool[Array, " key"] | None) -> Heads:
+        """With `jax.nn.dot_product_attention` here, a whole DINOv2 layer takes up to 30% longer on a CPU.
 
-def _attend(queries: Heads, memory: Memory, visible: Bool[Array, " key"] | None) -> Heads:
-    """Scaled queries' mix of the values.
-
-    On a CPU this takes under half the time of `jax.nn.dot_product_attention`, which normalises all the
-    weights instead of the result, and rounds that result to bfloat16.
-    """
-    if queries.shape[2] == _CPU_QUERY_BLOCK + 1:
-        # XLA's fused CPU kernel takes twice as long for the 257 queries of a ViT as for 256.
-        first, rest = jnp.split(queries, [1], axis=2)
-        return jnp.concatenate([_attend(first, memory, visible), _attend(rest, memory, visible)], axis=2)
-    scores = product("bhqd,bhkd->bhqk", queries, memory.keys)
-    if visible is not None:
-        scores = jnp.where(visible, scores, -jnp.inf)
-    weights = jnp.exp(scores - scores.max(axis=-1, keepdims=True))
-    return product("bhqk,bhkd->bhqd", weights, memory.values) / weights.sum(axis=-1, keepdims=True)
+        That normalises every weight, where this normalises the result.
+        """
+        precision = precision_for(self.query.weight)
+        scores = jnp.einsum("bhqd,bhkd->bhqk", queries, memory.keys, precision=precision)
+        if visible is not None:
+            scores = jnp.where(visible, scores, -jnp.inf)
+        weights = jnp.exp(scores - scores.max(axis=-1, keepdims=True))
+        mixed = jnp.einsum("bhqk,bhkd->bhqd", weights, memory.values, precision=precision)
+        return mixed / weights.sum(axis=-1, keepdims=True)

@@ -10,7 +10,6 @@ from jaxtyping import Array, Float
 from numpy.typing import DTypeLike
 
 from lgss_jax.features.encoders.checkpoint import Checkpoint
-from lgss_jax.support.compilation import tuned_jit
 from lgss_jax.support.precision import has_fast_bfloat16
 
 Network = Callable[[Array], Array]
@@ -24,11 +23,6 @@ def fastest_dtype(checkpoint: Checkpoint) -> DTypeLike:
     return jnp.bfloat16 if has_fast_bfloat16() and not checkpoint.float32 else jnp.float32
 
 
-@tuned_jit
-def _apply(network: Network, batch: Array) -> Array:
-    return network(batch)
-
-
 class Batched:
     """A network at a fixed batch size: `cpu_size`, which suits a CPU's caches, or more on an accelerator."""
 
@@ -40,5 +34,6 @@ class Batched:
         """The output for each of one or more inputs of the same shape."""
         padded = np.zeros((math.ceil(len(inputs) / self.size) * self.size, *inputs[0].shape), inputs[0].dtype)
         np.stack(list(inputs), out=padded[: len(inputs)])
-        outputs = [_apply(self.network, batch) for batch in padded.reshape(-1, self.size, *padded.shape[1:])]
+        batches = padded.reshape(-1, self.size, *padded.shape[1:])
+        outputs = [self.network(jax.device_put(batch)) for batch in batches]
         return np.concatenate(outputs)[: len(inputs)]

@@ -15,7 +15,7 @@ from jaxtyping import Float
 from numpy.typing import DTypeLike
 
 from lgss_jax.errors import InputError
-from lgss_jax.features.cache import remembered_digest
+from lgss_jax.features.cache import file_digest
 from lgss_jax.features.encoders.hub import CONFIG, ModelFiles, damaged
 from lgss_jax.features.identity import Identity, Provenance
 
@@ -75,9 +75,7 @@ class Checkpoint:
 
     @functools.cached_property
     def provenance(self) -> Provenance:
-        files = [self.files.path(CONFIG), *self.files.weight_paths()]
-        digest = remembered_digest("checkpoint", files, self._digest)
-        return Provenance(f"{self.kind}:{self._sampled_hash()}", digest, self.files.source)
+        return Provenance(f"{self.kind}:{self._sampled_hash()}", self._digest(), self.files.source)
 
     @property
     def identity(self) -> str:
@@ -85,14 +83,10 @@ class Checkpoint:
         return str(Identity((self.provenance,), self.input_version, self.float32))
 
     def _digest(self) -> str:
-        """Of the configuration and every tensor, however they are spread over files."""
+        """Of the configuration and all the weights."""
         config = {key: value for key, value in self.config.items() if key not in _BOOKKEEPING}
-        digest = hashlib.sha256(json.dumps(config, sort_keys=True).encode())
-        for name, file in sorted(self.file_of_tensor.items()):
-            tensor = file.get_tensor(name)
-            digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
-            digest.update(tensor.ravel().view(np.uint8))
-        return digest.hexdigest()[:16]
+        parts = [config, *map(file_digest, self.files.weight_paths())]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
     def _sampled_hash(self) -> str:
         """All that release 0.1 knew a checkpoint by, and so all that its models and indexes can match."""

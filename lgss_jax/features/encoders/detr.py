@@ -15,7 +15,8 @@ from lgss_jax.features.encoders.checkpoint import Checkpoint, Tensors
 from lgss_jax.features.encoders.layers import LayerNorm, Linear, Tokens, Weight
 from lgss_jax.features.encoders.pixels import Pixels
 from lgss_jax.features.encoders.resnet import Backbone
-from lgss_jax.features.encoders.transformer import DecoderLayer, EncoderLayer, Settings, Stack
+from lgss_jax.features.encoders.transformer import DecoderLayer, EncoderLayer, Settings
+from lgss_jax.support.compilation import tuned_jit
 
 SIZE = (512, 320)
 _LEAST_CONFIDENCE = 0.8
@@ -46,12 +47,24 @@ def _feed_forward(layer: EncoderLayer, x: Tokens) -> Tokens:
     return layer.feed_forward_norm(x + layer.feed_forward(x))
 
 
+@tuned_jit
+def _encode(layer: EncoderLayer, x: Tokens, cells: Tokens) -> Tokens:
+    return _feed_forward(layer, _self_attention(layer, x, cells))
+
+
+@tuned_jit
+def _decode(layer: DecoderLayer, x: Tokens, queries: Tokens, encoded: Tokens, cells: Tokens) -> Tokens:
+    x = _self_attention(layer.own, x, queries)
+    seen = layer.cross_attention(x + queries, layer.cross_attention.memory(encoded, cells))
+    return _feed_forward(layer.own, layer.cross_attention_norm(x + seen))
+
+
 class _Network(struct.PyTreeNode):
     backbone: Backbone
     projection: Linear
-    encoder: Stack[EncoderLayer]
+    encoder: list[EncoderLayer]
     queries: Weight
-    decoder: Stack[DecoderLayer]
+    decoder: list[DecoderLayer]
     norm: LayerNorm
     classifier: Linear
     box_layers: list[Linear]
@@ -70,9 +83,9 @@ class _Network(struct.PyTreeNode):
                 model / "backbone.conv_encoder.model", config.get("backbone_config") or {}
             ),
             projection=Linear.read(model / "input_projection"),
-            encoder=Stack.of(EncoderLayer.read_bart(layer, encoding) for layer in encoder_layers),
-            queries=model["query_position_embeddings.weight"],
-            decoder=Stack.of(DecoderLayer.read(layer, decoding) for layer in decoder_layers),
+            encoder=[EncoderLayer.read_bart(layer, encoding) for layer in encoder_layers],
+            queries=model["query_position_embeddings.weight"][None],
+            decoder=[DecoderLayer.read(layer, decoding) for layer in decoder_layers],
             norm=LayerNorm.read(model / "decoder.layernorm", decoding.epsilon),
             classifier=Linear.read(tensors / "class_labels_classifier"),
             box_layers=[Linear.read(layer) for layer in (tensors / "bbox_predictor.layers").numbered()],
@@ -80,22 +93,24 @@ class _Network(struct.PyTreeNode):
 
     def __call__(self, pixels: Pixels) -> Float[Array, "batch query class+4"]:
         """For each query, the classes' probabilities and then its box's centre and size, from 0 to 1."""
+        encoded, cells = self._tokens_and_positions(pixels)
+        for encoder_layer in self.encoder:
+            encoded = _encode(encoder_layer, encoded, cells)
+        x = np.zeros((len(pixels), *self.queries.shape[1:]), np.float32)
+        for decoder_layer in self.decoder:
+            x = _decode(decoder_layer, x, self.queries, encoded, cells)
+        return self._classes_and_boxes(x)
+
+    @tuned_jit
+    def _tokens_and_positions(self, pixels: Pixels) -> tuple[Tokens, Tokens]:
         maps = self.projection(self.backbone(pixels))
         count, rows, columns, width = maps.shape
-        cells = jnp.asarray(_sine_positions(rows, columns, width))[None]
-        queries = jnp.asarray(self.queries)[None]
+        cells = jnp.asarray(_sine_positions(rows, columns, width))
+        return maps.reshape(count, rows * columns, width), cells[None]
 
-        def encode(layer: EncoderLayer, x: Tokens) -> Tokens:
-            return _feed_forward(layer, _self_attention(layer, x, cells))
-
-        encoded = self.encoder.run(encode, maps.reshape(count, rows * columns, width))
-
-        def decode(layer: DecoderLayer, x: Tokens) -> Tokens:
-            x = _self_attention(layer.own, x, queries)
-            seen = layer.cross_attention(x + queries, layer.cross_attention.memory(encoded, cells))
-            return _feed_forward(layer.own, layer.cross_attention_norm(x + seen))
-
-        objects = self.norm(self.decoder.run(decode, jnp.zeros((count, *self.queries.shape))))
+    @tuned_jit
+    def _classes_and_boxes(self, x: Tokens) -> Float[Array, "batch query class+4"]:
+        objects = self.norm(x)
         hidden = objects
         for layer in self.box_layers[:-1]:
             hidden = jax.nn.relu(layer(hidden))

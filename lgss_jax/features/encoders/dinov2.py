@@ -16,12 +16,14 @@ from lgss_jax.features.encoders.layers import (
     LayerNorm,
     Linear,
     PatchEmbedding,
+    Tokens,
     Weight,
     activation_named,
     with_class_token,
 )
 from lgss_jax.features.encoders.pixels import IMAGENET, Pixels, imagenet_crop
 from lgss_jax.features.encoders.transformer import FIRST_TOKEN, Encoder, EncoderLayer, Settings
+from lgss_jax.support.compilation import tuned_jit
 
 SIZE = 224
 
@@ -89,12 +91,15 @@ class _Network(struct.PyTreeNode):
         patches = PatchEmbedding.read(embeddings / "patch_embeddings.projection")
         positions = _resized_positions(embeddings["position_embeddings"][0], SIZE // patches.size)
         layers = [_read_layer(layer, settings) for layer in (tensors / "encoder.layer").numbered()]
-        encoder = Encoder.of(layers, LayerNorm.read(tensors / "layernorm", settings.epsilon))
+        encoder = Encoder(layers, LayerNorm.read(tensors / "layernorm", settings.epsilon))
         return cls(patches, embeddings["cls_token"], positions, encoder)
 
     def __call__(self, pixels: Pixels) -> Float[Array, "batch width"]:
-        tokens = with_class_token(self.class_token, self.patches(IMAGENET(pixels))) + self.positions
-        return self.encoder(tokens, FIRST_TOKEN)[:, 0]
+        return self.encoder(self._tokens(pixels), FIRST_TOKEN).squeeze(1)
+
+    @tuned_jit
+    def _tokens(self, pixels: Pixels) -> Tokens:
+        return with_class_token(self.class_token, self.patches(IMAGENET(pixels))) + self.positions
 
 
 class Dinov2:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
 from lgss_jax.errors import InputError
 from lgss_jax.features.encoders.checkpoint import Tensors
@@ -43,12 +43,9 @@ def activation_named(name: str) -> Activation:
     return _ACTIVATIONS[name]
 
 
-def product(subscripts: str, left: ArrayLike, right: Weight) -> Array:
-    """An einsum in `right`'s type with a float32 result. XLA gains nothing from a bfloat16 result."""
-    # Accelerators would otherwise round float32 inputs to fewer bits.
-    precision = "highest" if right.dtype == jnp.float32 else "default"
-    left = jnp.asarray(left, right.dtype)
-    return jnp.einsum(subscripts, left, right, precision=precision, preferred_element_type=jnp.float32)
+def precision_for(weight: Weight) -> str:
+    """Accelerators round float32 inputs to fewer bits unless they are told not to."""
+    return "highest" if weight.dtype == jnp.float32 else "default"
 
 
 class Linear(struct.PyTreeNode):
@@ -64,7 +61,11 @@ class Linear(struct.PyTreeNode):
         return cls(weight.reshape(len(weight), -1), tensors.get("bias"))
 
     def __call__(self, x: Float[Array, "*batch width"]) -> Float[Array, "*batch unit"]:
-        rows = product("rw,uw->ru", x.reshape(-1, x.shape[-1]), self.weight)
+        """Multiplies in the weight's type, into float32: XLA gains nothing from a bfloat16 result."""
+        rows = x.reshape(-1, x.shape[-1]).astype(self.weight.dtype)
+        rows = jnp.inner(
+            rows, self.weight, precision=precision_for(self.weight), preferred_element_type=jnp.float32
+        )
         if self.bias is not None:
             rows += self.bias
         return rows.reshape(*x.shape[:-1], -1)

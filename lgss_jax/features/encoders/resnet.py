@@ -14,6 +14,7 @@ from lgss_jax.features.encoders.batching import Batched
 from lgss_jax.features.encoders.checkpoint import Checkpoint, Tensors
 from lgss_jax.features.encoders.layers import Linear, Weight
 from lgss_jax.features.encoders.pixels import IMAGENET, Pixels, imagenet_crop
+from lgss_jax.support.compilation import tuned_jit
 
 Maps = Float[Array, "batch height width channel"]
 
@@ -129,6 +130,7 @@ def _read_timm(tensors: Tensors) -> tuple[Convolution, list[Block]]:
 class _Pooled(struct.PyTreeNode):
     backbone: Backbone
 
+    @tuned_jit
     def __call__(self, pixels: Pixels) -> Float[Array, "batch channel"]:
         return self.backbone(pixels).mean(axis=(1, 2))
 

@@ -19,6 +19,7 @@ from lgss_jax.features.encoders.hub import read_tokenizer
 from lgss_jax.features.encoders.layers import FeedForward, LayerNorm, Linear, PatchEmbedding, Tokens, Weight
 from lgss_jax.features.encoders.pixels import SYMMETRIC, Pixels
 from lgss_jax.features.encoders.transformer import LAST_TOKEN, Encoder, EncoderLayer, Settings
+from lgss_jax.support.compilation import tuned_jit
 
 _END_TOKEN = 1  # In both vocabularies.
 _GEMMA_PADDING = 0  # SigLIP 2 has Gemma's tokenizer.
@@ -36,7 +37,7 @@ def _settings(checkpoint: Checkpoint, tower: str) -> Settings:
 
 def _read_encoder(tensors: Tensors, norm: str, settings: Settings) -> Encoder:
     layers = [EncoderLayer.read_clip(layer, settings) for layer in (tensors / "encoder.layers").numbered()]
-    return Encoder.of(layers, LayerNorm.read(tensors / norm, settings.epsilon))
+    return Encoder(layers, LayerNorm.read(tensors / norm, settings.epsilon))
 
 
 class _AttentionPool(struct.PyTreeNode):
@@ -56,6 +57,7 @@ class _AttentionPool(struct.PyTreeNode):
             FeedForward.read(tensors / "mlp", settings.activation),
         )
 
+    @tuned_jit
     def __call__(self, x: Tokens) -> Float[Array, "batch width"]:
         probes = jnp.broadcast_to(self.probe, (len(x), 1, x.shape[-1]))
         pooled = self.attention(probes, self.attention.memory(x))
@@ -78,7 +80,11 @@ class _VisionTower(struct.PyTreeNode):
         )
 
     def __call__(self, pixels: Pixels) -> Float[Array, "batch width"]:
-        return self.pool(self.encoder(self.patches(SYMMETRIC(pixels)) + self.positions))
+        return self.pool(self.encoder(self._tokens(pixels)))
+
+    @tuned_jit
+    def _tokens(self, pixels: Pixels) -> Tokens:
+        return self.patches(SYMMETRIC(pixels)) + self.positions
 
 
 class _TextTower(struct.PyTreeNode):
@@ -97,7 +103,11 @@ class _TextTower(struct.PyTreeNode):
         )
 
     def __call__(self, embeddings: Tokens) -> Float[Array, "batch width"]:
-        return self.head(self.encoder(embeddings + self.positions, LAST_TOKEN)[:, 0])
+        return self._project(self.encoder(embeddings + self.positions, LAST_TOKEN))
+
+    @tuned_jit
+    def _project(self, last: Tokens) -> Float[Array, "batch width"]:
+        return self.head(last[:, 0])
 
 
 class Siglip:

@@ -1,20 +1,27 @@
-"""The transformer layers that the pretrained networks share, and stacks of them."""
+"""The transformer layers that the pretrained networks share."""
 
-from collections.abc import Callable, Iterable
-from typing import Generic, NamedTuple, Self, TypeVar
+import functools
+from typing import NamedTuple, Self
 
-import jax
-import jax.numpy as jnp
-import numpy as np
 from flax import struct
 
 from lgss_jax.features.encoders.attention import Attention
 from lgss_jax.features.encoders.checkpoint import Tensors
 from lgss_jax.features.encoders.layers import FeedForward, LayerNorm, Tokens
+from lgss_jax.support.compilation import tuned_jit
 
-Layer = TypeVar("Layer")
 
-EVERY_TOKEN, FIRST_TOKEN, LAST_TOKEN = slice(None), slice(0, 1), slice(-1, None)
+class Kept(NamedTuple):
+    """A slice of the tokens that can be hashed, as `jit` needs."""
+
+    start: int | None
+    stop: int | None
+
+    def of(self, x: Tokens) -> Tokens:
+        return x[:, self.start : self.stop]
+
+
+EVERY_TOKEN, FIRST_TOKEN, LAST_TOKEN = Kept(None, None), Kept(0, 1), Kept(-1, None)
 
 
 class Settings(NamedTuple):
@@ -53,10 +60,10 @@ class EncoderLayer(struct.PyTreeNode):
             FeedForward.read(tensors, settings.activation),
         )
 
-    def __call__(self, x: Tokens, kept: slice = EVERY_TOKEN) -> Tokens:
+    def __call__(self, x: Tokens, kept: Kept = EVERY_TOKEN) -> Tokens:
         """The `kept` tokens' output. The others are attended to, and cost nothing more."""
         normed = self.attention_norm(x)
-        x = x[:, kept] + self.attention(normed[:, kept], self.attention.memory(normed))
+        x = kept.of(x) + self.attention(kept.of(normed), self.attention.memory(normed))
         return x + self.feed_forward(self.feed_forward_norm(x))
 
 
@@ -76,40 +83,21 @@ class DecoderLayer(struct.PyTreeNode):
         )
 
 
-class Stack(struct.PyTreeNode, Generic[Layer]):
-    """Layers of one shape. They are scanned, so that they compile as one."""
-
-    stacked: Layer | None
-
-    @classmethod
-    def of(cls, layers: Iterable[Layer]) -> Self:
-        flattened = [jax.tree.flatten(layer) for layer in layers]
-        if not flattened:
-            return cls(None)
-        structure, unstacked = flattened[0][1], [leaves for leaves, _ in flattened]
-        stacked = []
-        while unstacked[0]:  # A kind of tensor at a time, so that the weights are never held twice.
-            stacked.append(jax.device_put(np.stack([leaves.pop(0) for leaves in unstacked])))
-        return cls(jax.tree.unflatten(structure, stacked))
-
-    def run(self, apply: Callable[[Layer, Tokens], Tokens], x: Tokens) -> Tokens:
-        if self.stacked is None:
-            return x
-        return jax.lax.scan(lambda x, layer: (apply(layer, x), None), jnp.asarray(x), self.stacked)[0]
-
-
 class Encoder(struct.PyTreeNode):
-    """Encoder layers and a closing norm. The last layer works out only the tokens that are asked for."""
+    """Encoder layers and a closing norm. The last layer works out only the tokens that are `kept`."""
 
-    earlier: Stack[EncoderLayer]
-    last: EncoderLayer
+    layers: list[EncoderLayer]
     norm: LayerNorm
 
-    @classmethod
-    def of(cls, layers: list[EncoderLayer], norm: LayerNorm) -> Self:
-        """Empties `layers`, so that each tensor is freed once it is stacked."""
-        last = layers.pop()
-        return cls(Stack.of(layers.pop(0) for _ in range(len(layers))), last, norm)
+    def __call__(self, x: Tokens, kept: Kept = EVERY_TOKEN) -> Tokens:
+        for layer in self.layers[:-1]:
+            x = apply_layer(layer, x)
+        return _close(self.layers[-1], self.norm, x, kept)
 
-    def __call__(self, x: Tokens, kept: slice = EVERY_TOKEN) -> Tokens:
-        return self.norm(self.last(self.earlier.run(EncoderLayer.__call__, x), kept))
+
+apply_layer = tuned_jit(EncoderLayer.__call__)
+
+
+@functools.partial(tuned_jit, static_argnames="kept")
+def _close(layer: EncoderLayer, norm: LayerNorm, x: Tokens, kept: Kept) -> Tokens:
+    return norm(layer(x, kept))

@@ -13,7 +13,7 @@ from lgss_jax.features.encoders.attention import Memory
 from lgss_jax.features.encoders.checkpoint import Checkpoint, Tensors
 from lgss_jax.features.encoders.hub import read_tokenizer
 from lgss_jax.features.encoders.layers import LayerNorm, Linear, Tokens, Weight, gelu
-from lgss_jax.features.encoders.transformer import DecoderLayer, EncoderLayer, Settings, Stack
+from lgss_jax.features.encoders.transformer import DecoderLayer, Encoder, EncoderLayer, Settings
 from lgss_jax.features.encoders.whisper_grammar import Grammar
 from lgss_jax.support.compilation import tuned_jit
 
@@ -50,28 +50,29 @@ class _AudioEncoder(struct.PyTreeNode):
     first_convolution: Linear
     second_convolution: Linear
     positions: Weight
-    layers: Stack[EncoderLayer]
-    norm: LayerNorm
+    encoder: Encoder
 
     @classmethod
     def read(cls, tensors: Tensors, settings: Settings) -> Self:
+        layers = [EncoderLayer.read_bart(layer, settings) for layer in (tensors / "layers").numbered()]
         return cls(
             Linear.read(tensors / "conv1"),
             Linear.read(tensors / "conv2"),
             tensors["embed_positions.weight"],
-            Stack.of(EncoderLayer.read_bart(layer, settings) for layer in (tensors / "layers").numbered()),
-            LayerNorm.read(tensors / "layer_norm", settings.epsilon),
+            Encoder(layers, LayerNorm.read(tensors / "layer_norm", settings.epsilon)),
         )
 
     def __call__(self, mel: Float[Array, "batch 3000 band"]) -> Tokens:
+        return self.encoder(self._tokens(mel))
+
+    @tuned_jit
+    def _tokens(self, mel: Float[Array, "batch 3000 band"]) -> Tokens:
         x = gelu(_convolve(self.first_convolution, mel, stride=1))
         x = gelu(_convolve(self.second_convolution, x, stride=2))
-        return self.norm(self.layers.run(EncoderLayer.__call__, x + self.positions))
+        return x + self.positions
 
 
 class _TextDecoder(struct.PyTreeNode):
-    """Its layers are not stacked: a scan would copy each one's weights out again for every token."""
-
     embeddings: Weight
     positions: Weight
     layers: list[DecoderLayer]
@@ -113,10 +114,9 @@ class _Decoding(NamedTuple):
 
 @tuned_jit
 def _decode(
-    encoder: _AudioEncoder, decoder: _TextDecoder, grammar: Grammar, mel: Float[Array, "3000 band"]
+    decoder: _TextDecoder, grammar: Grammar, encoded: Tokens
 ) -> tuple[Int[Array, " token"], Float[Array, ""]]:
     """The tokens, padded with the end token, and their mean log probability."""
-    encoded = encoder(mel[None])
     heard = [layer.cross_attention.memory(encoded) for layer in decoder.layers]
 
     def unfinished(state: _Decoding) -> Array:
@@ -151,9 +151,9 @@ class Whisper:
         self._decoder = jax.device_put(_TextDecoder.read(tensors / "decoder", settings))
 
     def transcribe(self, samples: audio.Samples) -> list[Phrase]:
-        """The phrases in up to 30 seconds of sound at 16 kHz. None, if the model is only guessing."""
-        mel = log_mel(samples, self._bands)
-        tokens, log_probability = jax.device_get(_decode(self.encoder, self._decoder, self._grammar, mel))
+        """The phrases in up to 30 seconds of sound at 16 kHz, unless the model is only guessing."""
+        encoded = self.encoder(log_mel(samples, self._bands)[None])
+        tokens, log_probability = jax.device_get(_decode(self._decoder, self._grammar, encoded))
         if log_probability <= _LEAST_LOG_PROBABILITY:
             return []
         marks = np.flatnonzero(tokens >= self._grammar.first_time)

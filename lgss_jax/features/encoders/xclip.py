@@ -21,7 +21,12 @@ from lgss_jax.features.encoders.layers import (
     with_class_token,
 )
 from lgss_jax.features.encoders.pixels import IMAGENET, centre_crop
-from lgss_jax.features.encoders.transformer import FIRST_TOKEN, EncoderLayer, Settings, Stack
+from lgss_jax.features.encoders.transformer import FIRST_TOKEN, EncoderLayer, Kept, Settings
+from lgss_jax.support.compilation import tuned_jit
+
+_ALL_BUT_MESSAGE = Kept(0, -1)
+
+Clips = UInt8[Array, "clip frame size size 3"]
 
 
 class _FrameLayer(struct.PyTreeNode):
@@ -43,12 +48,14 @@ class _FrameLayer(struct.PyTreeNode):
             frames,
         )
 
-    def __call__(self, x: Tokens, kept: slice = slice(0, -1)) -> Tokens:
-        """By default, every token is kept but the message."""
+    def __call__(self, x: Tokens, kept: Kept = _ALL_BUT_MESSAGE) -> Tokens:
         messages = self.message(x[:, 0]).reshape(-1, self.frames, x.shape[-1])
         normed = self.message_norm(messages)
         messages += self.message_attention(normed, self.message_attention.memory(normed))
         return self.own(jnp.concatenate([x, messages.reshape(len(x), 1, -1)], axis=1), kept)
+
+
+_apply_frame_layer = tuned_jit(_FrameLayer.__call__)
 
 
 class _Network(struct.PyTreeNode):
@@ -56,19 +63,18 @@ class _Network(struct.PyTreeNode):
     class_token: Weight
     positions: Weight
     first_norm: LayerNorm
-    earlier_layers: Stack[_FrameLayer]
-    last_layer: _FrameLayer
+    layers: list[_FrameLayer]
     last_norm: LayerNorm
     projection: Linear
     times: Weight
-    time_layers: Stack[EncoderLayer]
+    time_layers: list[EncoderLayer]
 
     @classmethod
     def read(cls, tensors: Tensors) -> Self:
         config, vision = tensors.checkpoint.config["vision_config"], tensors / "vision_model"
         in_frames = Settings(config["num_attention_heads"], config["hidden_act"], config["layer_norm_eps"])
         over_time = in_frames._replace(heads=config["mit_num_attention_heads"])
-        *earlier, last = (vision / "encoder.layers").numbered()
+        layers = (vision / "encoder.layers").numbered()
         time_layers = (tensors / "mit.encoder.layers").numbered()
         frames = config["num_frames"]
         return cls(
@@ -76,21 +82,32 @@ class _Network(struct.PyTreeNode):
             class_token=vision["embeddings.class_embedding"],
             positions=vision["embeddings.position_embedding.weight"],
             first_norm=LayerNorm.read(vision / "pre_layernorm", in_frames.epsilon),
-            earlier_layers=Stack.of(_FrameLayer.read(layer, in_frames, frames) for layer in earlier),
-            last_layer=_FrameLayer.read(last, in_frames, frames),
+            layers=[_FrameLayer.read(layer, in_frames, frames) for layer in layers],
             last_norm=LayerNorm.read(vision / "post_layernorm", in_frames.epsilon),
             projection=Linear.read(tensors / "visual_projection"),
             times=tensors["mit.position_embedding"],
-            time_layers=Stack.of(EncoderLayer.read_clip(layer, over_time) for layer in time_layers),
+            time_layers=[EncoderLayer.read_clip(layer, over_time) for layer in time_layers],
         )
 
-    def __call__(self, pixels: UInt8[Array, "clip frame size size 3"]) -> Float[Array, "clip width"]:
-        clips, frames, *picture_shape = pixels.shape
-        x = self.patches(IMAGENET(pixels.reshape(clips * frames, *picture_shape)))
-        x = self.first_norm(with_class_token(self.class_token, x) + self.positions)
-        x = self.last_layer(self.earlier_layers.run(_FrameLayer.__call__, x), FIRST_TOKEN)
-        of_frames = self.projection(self.last_norm(x)).reshape(clips, frames, -1)
-        related = self.time_layers.run(EncoderLayer.__call__, of_frames + self.times)
+    def __call__(self, pixels: Clips) -> Float[Array, "clip width"]:
+        x = self._tokens(pixels)
+        for layer in self.layers[:-1]:
+            x = _apply_frame_layer(layer, x)
+        return self._pool(x)
+
+    @tuned_jit
+    def _tokens(self, pixels: Clips) -> Tokens:
+        x = self.patches(IMAGENET(pixels.reshape(-1, *pixels.shape[2:])))
+        return self.first_norm(with_class_token(self.class_token, x) + self.positions)
+
+    @tuned_jit
+    def _pool(self, x: Tokens) -> Float[Array, "clip width"]:
+        last = self.layers[-1]
+        of_frames = self.projection(self.last_norm(last(x, FIRST_TOKEN)))
+        of_frames = of_frames.reshape(-1, last.frames, of_frames.shape[-1])
+        related = of_frames + self.times
+        for layer in self.time_layers:
+            related = layer(related)
         return (of_frames + related).mean(axis=1)
 
 
