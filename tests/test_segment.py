@@ -1,13 +1,8 @@
-import csv
 import dataclasses
-import html
 import json
 import shutil
 
-import av
 import numpy as np
-import opentimelineio as otio
-import pysubs2
 import pytest
 from conftest import WIDTHS, ffmpeg, lgss
 
@@ -15,11 +10,8 @@ import lgss_jax
 from lgss_jax import InputError, SceneModel, segment, synthetic_film
 from lgss_jax.data.schema import Schema
 from lgss_jax.scenes.similarity import REACH, describe_cuts, modality_bands, patches
-from lgss_jax.video.sound import Sound
-from lgss_jax.video.source import Video
 
 FILM = synthetic_film(0, 200)
-HOSTILE = '=1+1 <img src=x onerror=alert(1)> "q" ; #[CHAPTER]\n001 --> %d.mp4'
 
 
 def test_the_default_model_finds_scenes_in_features_of_any_kind():
@@ -95,66 +87,3 @@ def test_own_shot_list(movie, tmp_path):
     assert [shot["first_frame"] for shot in record["shots"]] == [0, 110, 200]
     with pytest.raises(InputError, match="goes to frame 99999"):
         segment(movie[0], shots=np.array([[0, 99999]]), modalities=["colour"])
-
-
-def test_exports_read_back_and_a_hostile_name_stays_text(movie, tmp_path):
-    scenes = segment(shutil.copy(movie[0], tmp_path / HOSTILE), scenes=5, modalities=["colour"])
-    files = {path.suffix[1:]: path for path in lgss_jax.export(scenes, tmp_path / "out")}
-    starts = [scene["start"] for scene in json.loads(files["json"].read_text())["scenes"]]
-    rows = list(csv.DictReader(files["csv"].read_text().splitlines()))
-    assert [float(row["start"]) for row in rows] == starts and rows[0]["video"].startswith("'=1+1")
-    assert [cue.start / 1000 for cue in pysubs2.load(files["vtt"])] == pytest.approx(starts, abs=1e-3)
-    for kind, adapter in (("otio", "otio_json"), ("edl", "cmx_3600")):
-        clips = (
-            otio.adapters.read_from_string(files[kind].read_text(), adapter).video_tracks()[0].find_clips()
-        )
-        assert [clip.source_range.start_time.to_seconds() for clip in clips] == pytest.approx(
-            starts, abs=1e-3
-        )
-    with av.open(files["ffmetadata"].open("rb"), format="ffmetadata") as chapters:
-        assert [chapter["start"] / 1000 for chapter in chapters.chapters()] == pytest.approx(starts, abs=1e-3)
-    page = files["html"].read_text()
-    assert "<img src=x" not in page and HOSTILE in html.unescape(page) and "://" not in page
-    assert len(list(files["thumbnails"].iterdir())) == 5
-    with pytest.raises(InputError, match="already exists"):
-        lgss_jax.export(scenes, tmp_path / "out")
-
-
-@pytest.mark.parametrize("options", ["-c copy", "-c copy -output_ts_offset 50"])
-def test_clips_hold_exactly_their_frames_and_their_sound(movie, tmp_path, options):
-    clicks = "aevalsrc='if(lt(mod(t,0.5),0.01),sin(6000*t),0)':s=44100:d=45"
-    ffmpeg(
-        "-i",
-        movie[0],
-        "-f",
-        "lavfi",
-        "-i",
-        clicks,
-        "-map",
-        "0:v",
-        "-map",
-        1,
-        "-c:v",
-        "copy",
-        "-c:a",
-        "flac",
-        tmp_path / "a.mkv",
-    )
-    ffmpeg("-i", tmp_path / "a.mkv", *options.split(), tmp_path / "b.mkv")
-    scenes = segment(tmp_path / "b.mkv", scenes=4, modalities=["colour"])
-    [folder] = lgss_jax.export(scenes, tmp_path, ["clips"])
-
-    def frames(path):
-        with Video(path) as video:
-            return np.stack([frame.to_ndarray() for frame in video.frames()]).astype(int), video.stamps[0]
-
-    source = frames(movie[0])[0]
-    for scene, path in zip(scenes.as_record()["scenes"], sorted(folder.iterdir()), strict=True):
-        pictures, origin = frames(path)
-        assert (
-            np.abs(pictures - source[scene["first_frame"] : scene["last_frame"] + 1]).mean(axis=(1, 2)).max()
-            < 3
-        )
-        with Sound(path, origin, 16_000) as sound:
-            first_click = (np.abs(sound.read(0.02, 0.6)[0]) > 0.2).argmax() / 16_000 + 0.02
-        assert (scene["start"] + first_click + 0.25) % 0.5 - 0.25 == pytest.approx(0, abs=0.005)

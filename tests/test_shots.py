@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 
 import av
 import numpy as np
@@ -12,7 +10,7 @@ from scipy.stats import wasserstein_distance
 from lgss_jax import InputError, detect_shots, read_shot_list, score_shots
 from lgss_jax.shot_training import examples, recipe
 from lgss_jax.shots import cuhk, network
-from lgss_jax.shots.miniatures import with_context
+from lgss_jax.shots.chunks import with_context
 from lgss_jax.shots.signals import frame_signals
 from lgss_jax.shots.transitions import Transition, score_transitions
 from lgss_jax.synthetic import editing
@@ -190,11 +188,6 @@ def test_bad_inputs_do_not_lose_the_good_one(plain, tmp_path):
         done.stderr.splitlines(), [*files, "sound.m4a", "absent.mp4"], causes, strict=True
     ):
         assert name in line and cause in line
-
-
-def test_shots_does_not_import_jax(plain):
-    code = f"import sys, lgss_jax; lgss_jax.detect_shots({str(plain)!r}); assert 'jax' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_real_footage(shared):

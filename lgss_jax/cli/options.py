@@ -8,6 +8,7 @@ import typer
 
 import lgss_jax
 from lgss_jax.errors import InputError
+from lgss_jax.support.timecode import parse_clock
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON line per result.")]
 Videos = Annotated[list[Path], typer.Argument(help="Video files, or folders of them.", readable=False)]
@@ -22,9 +23,18 @@ ShotList = Annotated[Path | None, typer.Option("--shots", help="Your own shot li
 Weights = Annotated[
     list[str] | None, typer.Option(help="ROLE=NAME or ROLE=FOLDER, such as place=facebook/dinov2-base.")
 ]
+Start = Annotated[str | None, typer.Option(metavar="TIME", help="Begin here, in seconds or HH:MM:SS.")]
+End = Annotated[str | None, typer.Option(metavar="TIME", help="Stop here. The rest is not decoded.")]
+AllowTruncated = Annotated[
+    bool, typer.Option("--allow-truncated", help="Use what there is of a file that is cut short.")
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing outputs.")]
 Workdir = Annotated[Path | None, typer.Option(help="Use the model trained in this folder.")]
 OwnConfig = Annotated[str | None, typer.Option(help="The run's config, if it defines a module of your own.")]
+
+
+def seconds(time: str | None) -> float | None:
+    return None if time is None else parse_clock(time)
 
 
 def split_commas(values: list[str] | None) -> list[str]:

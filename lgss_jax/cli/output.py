@@ -5,14 +5,17 @@ import errno
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
-from lgss_jax.errors import InputError
+from lgss_jax.errors import InputError, local_path
 from lgss_jax.support.inputs import VIDEO_SUFFIXES, files_in
 from lgss_jax.support.progress import log
 from lgss_jax.support.timecode import clock
+
+if TYPE_CHECKING:
+    from lgss_jax.exports.ad_breaks import AdBreak
 
 
 def describe_error(error: Exception) -> str:
@@ -39,6 +42,7 @@ def for_each_with_folder(
 
     Outputs are named after inputs, so the second of two files of one name in one folder is refused.
     """
+    root = local_path(output) if output else Path()
     errors: list[Exception] = []
     owners: dict[tuple[Path, str], Path] = {}
 
@@ -64,7 +68,7 @@ def for_each_with_folder(
                     raise InputError(f"{path}: permission denied")
                 if output and owner != path:
                     raise InputError(f"{path}: its outputs would replace those of {owner}")
-                work(path, (output or Path()) / branch)
+                work(path, root / branch)
     if errors:
         raise typer.Exit(1)
 
@@ -73,11 +77,13 @@ def print_json(result: Mapping[str, Any]) -> None:
     print(json.dumps(result, allow_nan=False), flush=True)
 
 
-def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Prints cells as plain text, so that no name can act as markup or move the cursor."""
 
-    def plain(value: Any) -> str:
-        text = "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+    def plain(value: object) -> str:
+        if value is None:
+            return "-"
+        text = f"{value:.3f}" if isinstance(value, float) else str(value)
         return "".join(letter if letter.isprintable() else "?" for letter in text)
 
     lines = [list(headings), *([plain(cell) for cell in row] for row in rows)]
@@ -89,19 +95,57 @@ def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Any
     print()
 
 
-def print_scenes(record: Mapping[str, Any], as_json: bool) -> None:
+def print_shots(record: Mapping[str, Any], as_json: bool, breaks: "Sequence[AdBreak] | None" = None) -> None:
     if as_json:
-        return print_json(record)
+        return print_json(_with_breaks(record, breaks))
+    openings: list[dict[str, object]] = [{}, *record["transitions"]]
+    rows = (
+        [
+            number,
+            clock(shot["start"]),
+            clock(shot["end"]),
+            shot["first_frame"],
+            shot["last_frame"],
+            opening.get("kind", ""),
+            opening.get("confidence", ""),
+        ]
+        for number, (shot, opening) in enumerate(zip(record["shots"], openings, strict=True))
+    )
+    headings = ["shot", "start", "end", "first frame", "last frame", "after", "confidence"]
+    print_table(record["video"], headings, rows)
+    if accuracy := record.get("accuracy"):
+        rates = ([name, row["recall"], row["precision"], row["f1"]] for name, row in accuracy.items())
+        print_table("Against the true shots", ["", "recall", "precision", "F1"], rates)
+    _print_breaks("shot", breaks)
+
+
+def print_scenes(record: Mapping[str, Any], as_json: bool, breaks: "Sequence[AdBreak] | None" = None) -> None:
+    if as_json:
+        return print_json(_with_breaks(record, breaks))
     scores = [None, *record["scores"]]
     rows = (
         [
             number,
-            clock(s["start"]),
-            clock(s["end"]),
-            f"{s['first_shot']}-{s['last_shot']}",
-            scores[s["first_shot"]],
+            clock(scene["start"]),
+            clock(scene["end"]),
+            f"{scene['first_shot']}-{scene['last_shot']}",
+            scene["transition"],
+            scores[scene["first_shot"]],
+            scene["title"],
         ]
-        for number, s in enumerate(record["scenes"], start=1)
+        for number, scene in enumerate(record["scenes"], start=1)
     )
     title = f"{record['input']}: {len(record['scenes'])} scenes in {len(record['shots'])} shots"
-    print_table(title, ["scene", "start", "end", "shots", "confidence"], rows)
+    print_table(title, ["scene", "start", "end", "shots", "after", "confidence", "title"], rows)
+    _print_breaks("scene", breaks)
+
+
+def _with_breaks(record: Mapping[str, Any], breaks: "Sequence[AdBreak] | None") -> Mapping[str, Any]:
+    return record if breaks is None else {**record, "ad_breaks": [one._asdict() for one in breaks]}
+
+
+def _print_breaks(kind: str, breaks: "Sequence[AdBreak] | None") -> None:
+    if breaks:
+        headings = [f"before {kind}", "start", "timecode", "confidence", "black", "silent"]
+        rows = ([b.before, clock(b.start), b.timecode, b.confidence, b.black, b.silent] for b in breaks)
+        print_table("Ad breaks", headings, rows)

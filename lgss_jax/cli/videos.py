@@ -1,33 +1,35 @@
 """Commands that take videos."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import lgss_jax
+from lgss_jax.cli import export_options as exports
 from lgss_jax.cli.options import (
+    AllowTruncated,
     Detector,
+    End,
     Json,
     Modalities,
     Overwrite,
     OwnConfig,
     ShotList,
+    Start,
     Videos,
     Weights,
     Workdir,
     load_model,
     modality_names,
+    seconds,
     split_commas,
-    unique_names,
     weight_names,
 )
-from lgss_jax.cli.output import for_each, print_json, print_scenes, print_table
+from lgss_jax.cli.output import for_each_with_folder, print_json, print_scenes, print_shots
 from lgss_jax.errors import InputError
-from lgss_jax.support.files import refuse_existing
 from lgss_jax.support.inputs import VIDEO_SUFFIXES
 from lgss_jax.support.progress import log
-from lgss_jax.support.timecode import clock
 
 app = typer.Typer()
 
@@ -37,36 +39,48 @@ def shots(
     videos: Videos,
     detector: Detector = "learned",
     truth: Annotated[Path | None, typer.Option(help="A true shot list to score against.")] = None,
+    start: Start = None,
+    end: End = None,
+    allow_truncated: AllowTruncated = False,
+    output: exports.Output = None,
+    formats: exports.Formats = None,
+    codec: exports.Codec = None,
+    quality: exports.Quality = None,
+    preset: exports.Preset = None,
+    trim_transitions: exports.TrimTransitions = False,
+    stills: exports.Stills = None,
+    still_format: exports.StillFormat = None,
+    ad_breaks: exports.AdBreaks = None,
+    ad_spacing: exports.AdSpacing = None,
+    ad_margin: exports.AdMargin = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Find the shots in videos, and the cuts, dissolves, wipes and fades between them."""
+    from lgss_jax.shots.lists import open_shot_list
+    from lgss_jax.video.extent import Extent
+
     _only_with_one(videos, "--truth", truth)
-    true_shots = lgss_jax.read_shot_list(truth) if truth else None
+    true_shots = open_shot_list(truth) if truth else None
+    extent = Extent(seconds(start) or 0.0, seconds(end), allow_truncated)
+    exporter = exports.Exporter(
+        output, formats, overwrite, codec, quality, preset, trim_transitions, stills, still_format,
+        ad_breaks, seconds(ad_spacing), seconds(ad_margin),
+    )  # fmt: skip
 
-    def report(video: Path) -> None:
-        found = lgss_jax.detect_shots(video, detector)
-        record = found.as_record()
-        if true_shots is not None:
-            record["accuracy"] = lgss_jax.score_shots(true_shots, found)
-        if as_json:
-            return print_json(record)
-        entries: list[dict[str, Any]] = [{}, *record["transitions"]]
-        rows = (
-            [number, clock(shot["start"]), clock(shot["end"]), shot["first_frame"], shot["last_frame"]]
-            + [entry.get(key, "") for key in ("kind", "confidence")]
-            for number, (shot, entry) in enumerate(zip(record["shots"], entries, strict=True))
+    def report(video: Path, folder: Path) -> None:
+        exporter.check(video, "shot", folder)
+        found = lgss_jax.detect_shots(
+            video, detector, start=extent.start, end=extent.end, allow_truncated=allow_truncated
         )
-        print_table(
-            str(video), ["shot", "start", "end", "first frame", "last frame", "after", "confidence"], rows
-        )
-        if true_shots is not None:
-            rates = (
-                [name, *map(row.get, ("recall", "precision", "f1"))]
-                for name, row in record["accuracy"].items()
-            )
-            print_table(f"Against {truth}", ["", "recall", "precision", "F1"], rates)
+        record, breaks = found.as_record(), exporter.find_breaks(found)
+        if true_shots:
+            listed = true_shots.within(found, extent) if extent.is_range else true_shots.frames(found, extent)
+            record["accuracy"] = lgss_jax.score_shots(listed, found)
+        print_shots(record, as_json, breaks)
+        exporter.write(found, video, folder, breaks)
 
-    for_each(videos, report)
+    for_each_with_folder(videos, output, report)
 
 
 @app.command()
@@ -77,39 +91,45 @@ def extract(
     shot_list: ShotList = None,
     detector: Detector = "learned",
     weights: Weights = None,
+    start: Start = None,
+    end: End = None,
+    allow_truncated: AllowTruncated = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Describe each shot of each video, and write a feature file per video."""
     from lgss_jax.features.modalities import DEFAULT_NAMES
+    from lgss_jax.support.receipts import file_state, is_due, receipted_path, refuse_foreign
 
     _only_with_one(videos, "--shots", shot_list)
-    claim_name = unique_names()
+    names, roles = modality_names(modalities) or DEFAULT_NAMES, weight_names(weights)
+    first, last = seconds(start) or 0.0, seconds(end)
 
-    def write(video: Path) -> None:
-        path = output / f"{claim_name(video)}.npz"
-        refuse_existing(path, overwrite)
-        names = modality_names(modalities) or DEFAULT_NAMES
+    def write(video: Path, folder: Path) -> None:
+        path = folder / f"{video.stem}.npz"
+        refuse_foreign(path, overwrite)
         film = lgss_jax.extract(
-            video, names, shots=shot_list, detector=detector, weights=weight_names(weights)
+            video,
+            names,
+            shots=shot_list,
+            detector=detector,
+            weights=roles,
+            start=first,
+            end=last,
+            allow_truncated=allow_truncated,
         )
-        film.save(path, overwrite=overwrite)
+        job = (file_state(video), film.shots.tolist(), film.encoders)
+        if is_due(path, job, overwrite):
+            with receipted_path(path, job) as scratch:
+                film.save(scratch)
         masked = {name: int((~mask).sum()) for name, mask in film.present.items()}
-        log.info(
-            "%s: %d shots%s", path, len(film), "".join(f", {n} without {name}" for name, n in masked.items())
-        )
+        lacking = "".join(f", {count} without {name}" for name, count in masked.items())
+        log.info("%s: %d shots%s", path, len(film), lacking)
         if as_json:
-            print_json(
-                {
-                    "video": str(video),
-                    "file": str(path),
-                    "shots": len(film),
-                    "encoders": film.encoders,
-                    "masked": masked,
-                }
-            )
+            files = {"video": str(video), "file": str(path)}
+            print_json({**files, "shots": len(film), "encoders": film.encoders, "masked": masked})
 
-    for_each(videos, write)
+    for_each_with_folder(videos, output, write)
 
 
 @app.command()
@@ -117,41 +137,58 @@ def segment(
     inputs: Annotated[
         list[Path], typer.Argument(help="Videos, feature files, or folders of them.", readable=False)
     ],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A folder for the report and exports.")
-    ] = None,
-    formats: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--format",
-            "-f",
-            help="json, csv, vtt, ffmetadata, edl, otio, html, thumbnails, clips. Default: all but clips.",
-        ),
-    ] = None,
     detail: Annotated[float, typer.Option(help="Try 1 or 2 for finer scenes, -1 or -2 for coarser.")] = 0.0,
     scenes: Annotated[int | None, typer.Option(min=1, help="An exact number of scenes.")] = None,
     min_length: Annotated[float, typer.Option(min=0, help="The shortest scene, in seconds.")] = 0.0,
+    labels: Annotated[
+        Path | None, typer.Option(help="Keep to the decisions in this labels file or labelled feature file.")
+    ] = None,
+    labeller: Annotated[str | None, typer.Option(help="Whose decisions, if there are several's.")] = None,
+    titles: Annotated[
+        list[str] | None,
+        typer.Option(help="Name scenes by place (downloads SigLIP, 810 MB), dialogue (subtitles) or both."),
+    ] = None,
+    places: Annotated[
+        Path | None, typer.Option(help="Your own names of places for the titles, one a line.")
+    ] = None,
     shot_list: ShotList = None,
+    start: Start = None,
+    end: End = None,
+    allow_truncated: AllowTruncated = False,
     workdir: Workdir = None,
     config: OwnConfig = None,
     modalities: Modalities = None,
     detector: Detector = "learned",
     weights: Weights = None,
+    output: exports.Output = None,
+    formats: exports.Formats = None,
+    codec: exports.Codec = None,
+    quality: exports.Quality = None,
+    preset: exports.Preset = None,
+    trim_transitions: exports.TrimTransitions = False,
+    stills: exports.Stills = None,
+    still_format: exports.StillFormat = None,
+    ad_breaks: exports.AdBreaks = None,
+    ad_spacing: exports.AdSpacing = None,
+    ad_margin: exports.AdMargin = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Split videos into scenes."""
-    from lgss_jax.exports.formats import export_paths
+    from lgss_jax.scenes.titles import read_places
 
     _only_with_one(inputs, "--shots", shot_list)
-    if formats and not output:
-        raise InputError("--format needs a folder to write to: add -o DIR")
-    model, claim_name = load_model(workdir, config), unique_names()
+    first, last = seconds(start) or 0.0, seconds(end)
+    exporter = exports.Exporter(
+        output, formats, overwrite, codec, quality, preset, trim_transitions, stills, still_format,
+        ad_breaks, seconds(ad_spacing), seconds(ad_margin),
+    )  # fmt: skip
+    own_places = read_places(places) if places else None
+    title_sources = [*split_commas(titles), "place"] if places else split_commas(titles)
+    model = load_model(workdir, config)
 
-    def report(source: Path) -> None:
-        if output:
-            claim_name(source)
-            export_paths(source, output, split_commas(formats), overwrite)
+    def report(source: Path, folder: Path) -> None:
+        exporter.check(source, "scene", folder)
         result = lgss_jax.segment(
             source,
             model,
@@ -162,13 +199,19 @@ def segment(
             modalities=modality_names(modalities),
             detector=detector,
             weights=weight_names(weights),
+            start=first,
+            end=last,
+            allow_truncated=allow_truncated,
+            labels=labels,
+            labeller=labeller,
+            titles=title_sources,
+            places=own_places,
         )
-        print_scenes(result.as_record(), as_json)
-        if output:
-            paths = lgss_jax.export(result, output, split_commas(formats), overwrite=overwrite)
-            log.info("Wrote %s", ", ".join(map(str, paths)))
+        breaks = exporter.find_breaks(result)
+        print_scenes(result.as_record(), as_json, breaks)
+        exporter.write(result, source, folder, breaks)
 
-    for_each(inputs, report, VIDEO_SUFFIXES | {".npz"})
+    for_each_with_folder(inputs, output, report, VIDEO_SUFFIXES | {".npz"})
 
 
 def _only_with_one(inputs: list[Path], option: str, value: Path | None) -> None:

@@ -1,84 +1,100 @@
-"""Scenes as text. Each function takes `Scenes.as_record()`; a file's name never acts as syntax."""
+"""A cut list as data and as chapters. A name or a title never acts as syntax."""
 
+import html
 import json
-from pathlib import Path
-from typing import Any
+import re
 
-from lgss_jax.film import ASSUMED_FPS
+from lgss_jax.errors import InputError
+from lgss_jax.exports.cutlist import Cutlist
 from lgss_jax.support.csv_output import csv_text
-from lgss_jax.support.timecode import clock
+from lgss_jax.support.progress import log
+from lgss_jax.support.timecode import clock, short_clock
+from lgss_jax.video.remuxing import Chapter
 
-Record = dict[str, Any]
-
-
-def _file_name(record: Record) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in Path(record["input"]).name)
-
-
-def as_json(record: Record) -> str:
-    return json.dumps(record, indent=1) + "\n"
+_YOUTUBE_FEWEST, _YOUTUBE_SHORTEST = 3, 10
+_YOUTUBE_DESCRIPTION = 5000  # Characters.
 
 
-def as_csv(record: Record) -> str:
-    rows = (
-        {"scene": n, **scene, "video": _file_name(record)}
-        for n, scene in enumerate(record["scenes"], start=1)
-    )
-    return csv_text(list(rows))
+def one_line(text: str) -> str:
+    """Without control characters, line breaks, or the bytes of a file's name that were no text."""
+    return re.sub("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
-def as_webvtt(record: Record) -> str:
+def as_json(cutlist: Cutlist) -> str:
+    return json.dumps(cutlist.record, indent=1) + "\n"
+
+
+def as_csv(cutlist: Cutlist) -> str:
+    rows = []
+    for piece in cutlist.pieces:
+        row: dict[str, object] = {cutlist.kind: piece.number}
+        if cutlist.kind == "scene":
+            row |= {"first_shot": piece.first_shot, "last_shot": piece.last_shot}
+        row |= {
+            "first_frame": piece.first_frame,
+            "last_frame": piece.last_frame,
+            "start": piece.start,
+            "end": piece.end,
+            "video": one_line(cutlist.media.name),
+            "title": one_line(piece.title),
+            "transition": piece.transition,
+        }
+        rows.append(row)
+    return csv_text(rows)
+
+
+def chapters_of(cutlist: Cutlist) -> list[Chapter]:
+    """At the times that a player shows. What plays before the first frame belongs to the first chapter."""
+    lead = cutlist.media.lead
+    return [
+        Chapter(piece.start + lead if piece.start else 0.0, piece.end + lead, one_line(piece.title))
+        for piece in cutlist.pieces
+    ]
+
+
+def chapters_from_zero(cutlist: Cutlist) -> list[Chapter]:
+    """For formats whose first chapter starts the video, even where only a range was read."""
+    chapters = chapters_of(cutlist)
+    return [Chapter(0.0, chapters[0].start, "Start"), *chapters] if chapters[0].start else chapters
+
+
+def as_webvtt(cutlist: Cutlist) -> str:
     cues = (
-        f"{number}\n{clock(scene['start'])} --> {clock(scene['end'])}\nScene {number}\n"
-        for number, scene in enumerate(record["scenes"], start=1)
+        f"{piece.number}\n{clock(start)} --> {clock(end)}\n{html.escape(title, quote=False)}\n"
+        for piece, (start, end, title) in zip(cutlist.pieces, chapters_of(cutlist), strict=True)
     )
     return "\n".join(["WEBVTT\n", *cues])
 
 
-def as_ffmetadata(record: Record) -> str:
-    chapters = (
-        f"[CHAPTER]\nTIMEBASE=1/1000\nSTART={round(1000 * scene['start'])}\n"
-        f"END={round(1000 * scene['end'])}\ntitle=Scene {number}\n"
-        for number, scene in enumerate(record["scenes"], start=1)
-    )
-    return "\n".join([";FFMETADATA1", *chapters])
+def as_ffmetadata(cutlist: Cutlist) -> str:
+    sections = [";FFMETADATA1"]
+    for start, end, title in chapters_of(cutlist):
+        # FFmpeg joins the next line to one that ends in a backslash, even an escaped one.
+        escaped = re.sub(r"[=;#\\]", r"\\\g<0>", title + " " if title.endswith("\\") else title)
+        times = f"TIMEBASE=1/1000\nSTART={round(1000 * start)}\nEND={round(1000 * end)}"
+        sections.append(f"[CHAPTER]\n{times}\ntitle={escaped}\n")
+    return "\n".join(sections)
 
 
-def _frame_ranges(record: Record) -> tuple[float, list[tuple[int, int]]]:
-    """An editor's constant rate, and each scene's first and next frame at that rate."""
-    fps = record["fps"] or ASSUMED_FPS
-    nearest = min([round(fps), round(fps * 1.001) / 1.001], key=lambda rate: abs(rate - fps))
-    fps = nearest if abs(nearest - fps) < 0.01 else fps
-    return fps, [(round(scene["start"] * fps), round(scene["end"] * fps)) for scene in record["scenes"]]
-
-
-def as_edl(record: Record) -> str:
-    """CMX 3600, with non-drop timecode."""
-    fps, ranges = _frame_ranges(record)
-
-    def timecode(frame: int) -> str:
-        seconds, frames = divmod(frame, max(round(fps), 1))
-        return f"{clock(seconds)[:-4]}:{frames:02d}"
-
-    lines = [f"TITLE: {_file_name(record)[:70]}", "FCM: NON-DROP FRAME"]
-    for number, frames in enumerate(ranges, start=1):
-        times = " ".join(map(timecode, frames * 2))
-        lines += [
-            "",
-            f"{number:03d}  AX       B     C        {times}",
-            f"* FROM CLIP NAME: {_file_name(record)}",
-        ]
-    return "\n".join(lines) + "\n"
-
-
-def as_otio(record: Record) -> str:
-    import opentimelineio as otio
-
-    fps, ranges = _frame_ranges(record)
-    track, address = otio.schema.Track("Scenes"), Path(record["input"]).resolve().as_uri()
-    for number, (first, end) in enumerate(ranges, start=1):
-        span = otio.opentime.TimeRange(
-            *(otio.opentime.RationalTime(value, fps) for value in (first, end - first))
+def as_youtube(cutlist: Cutlist) -> str:
+    """Lines for a description. A chapter that is too short joins the next, under the longer one's title."""
+    chapters = chapters_from_zero(cutlist)
+    latest_start = cutlist.media.lead + cutlist.media.duration - _YOUTUBE_SHORTEST
+    groups = [[chapters[0]]]
+    for chapter in chapters[1:]:
+        if round(groups[-1][0].start) + _YOUTUBE_SHORTEST <= round(chapter.start) <= latest_start:
+            groups.append([])
+        groups[-1].append(chapter)
+    if len(groups) < _YOUTUBE_FEWEST:
+        raise InputError(
+            f"{cutlist.source}: YouTube needs {_YOUTUBE_FEWEST} chapters of {_YOUTUBE_SHORTEST} s or more, "
+            f"and these {cutlist.kind}s make {len(groups)}"
         )
-        track.append(otio.schema.Clip(f"Scene {number}", otio.schema.ExternalReference(address), span))
-    return otio.core.serialize_json_to_string(otio.schema.Timeline(_file_name(record), [track]))
+    text = ""
+    for group in groups:
+        longest = max(group, key=lambda chapter: chapter.end - chapter.start)
+        title = re.sub("[<>]", "", longest.title)  # YouTube refuses a description that has these.
+        text += f"{short_clock(round(group[0].start))} {title}\n"
+    if len(text) > _YOUTUBE_DESCRIPTION:
+        log.warning("%s: the chapters pass YouTube's %d characters", cutlist.source, _YOUTUBE_DESCRIPTION)
+    return text

@@ -208,7 +208,7 @@ def _unheaded(path: Path) -> Columns:
 
 def _before_words(cells: list[str]) -> list[str]:
     """Without a label that follows the first two cells."""
-    words = [column for column, cell in enumerate(cells) if column >= 2 and re.search(r"[^\W\d]", cell)]
+    words = [column for column, cell in enumerate(cells) if column >= 2 and re.search(r"^[^\W\d]", cell)]
     return cells[: min(words, default=len(cells))]
 
 

@@ -13,7 +13,6 @@ from lgss_jax.shots.list_columns import Columns, Unit, read_columns_of_shots
 from lgss_jax.shots.transitions import Shots
 from lgss_jax.support.progress import log
 from lgss_jax.support.text_rows import read_text
-from lgss_jax.support.timecode import Timebase
 from lgss_jax.video.extent import WHOLE, Extent
 
 _ENOUGH_COVER = 0.8  # A list that covers less of the video gets a warning.
@@ -122,7 +121,8 @@ def _unit_by_size(columns: Columns, video: Shots | None) -> Unit:
 def _timecode_seconds(columns: Columns, video: Shots) -> Float[np.ndarray, "shot 2"]:
     media = video.media
     frames = columns.timecode_frames(media.rate)
-    start = Timebase.of(media.rate, media.timecode).frame(media.timecode)
-    if frames.min() >= start:  # Otherwise the list counts from zero, not from the file's own timecode.
-        frames = frames - start
+    if (
+        frames.min() >= media.start_frame
+    ):  # Otherwise the list counts from zero, not from the file's own timecode.
+        frames = frames - media.start_frame
     return (frames - media.lead_frames) / media.fps

@@ -1,18 +1,22 @@
 """Transitions, the shots between them, and how well detected ones match true ones."""
 
+import bisect
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
-from lgss_jax.video.media import Media, read_media
+from lgss_jax.video.media import Media, Source, read_media
 
 _LONGEST_CUT = 5  # TRECVID counts shorter transitions as cuts.
-_TOLERANCE = 2
+_TOLERANCE = 2  # Frames by which two lists may differ about one transition.
+
+Record = dict[str, Any]
+"""Plain JSON."""
 
 
 class Transition(NamedTuple):
@@ -69,11 +73,50 @@ class Shots:
         )
         return np.stack([edges[:-1], edges[1:] - 1], axis=1)
 
-    def as_record(self) -> dict[str, Any]:
-        def interval(first: int, last: int) -> dict[str, Any]:
+    def as_source(self) -> Source:
+        return Source(Path(self.video), self.stamps, self.frame_times, self.origin, self.media)
+
+    def with_spans(self, spans: Int[np.ndarray, "shot 2"]) -> "Shots":
+        """The same video with other shots. A detected transition keeps its kind where one of them starts."""
+        transitions = []
+        for listed, start in zip(transitions_between(spans), spans[1:, 0].tolist(), strict=True):
+            found = self._transition_near(start)
+            if found and found.next_shot == start:
+                transitions.append(found)
+            elif listed.kind == "cut" and found and found.kind != "cut":
+                reach = min(start - found.first_frame, found.last_frame + 1 - start)  # Centred on the cut.
+                extent = (start - reach, start + reach - 1) if reach > 0 else (start, start)
+                transitions.append(Transition(found.kind, *extent, found.confidence))
+            else:
+                transitions.append(listed._replace(kind=found.kind) if found else listed)
+        return dataclasses.replace(self, transitions=transitions)
+
+    def without_transitions(self, first: int, last: int) -> tuple[int, int]:
+        """A range of frames without the gradual transitions at its ends. It may come out empty."""
+        opening, closing = self._transition_near(first), self._transition_near(last + 1)
+        if opening and opening.kind != "cut":
+            first = max(first, opening.last_frame + 1)
+        if closing and closing.kind != "cut":
+            last = min(last, closing.first_frame - 1)
+        return first, last
+
+    def _transition_near(self, frame: int) -> Transition | None:
+        """The nearest one that reaches to a cut before this frame."""
+        after = bisect.bisect_left(self.transitions, frame, key=lambda t: t.next_shot)
+        reaching = [
+            t
+            for t in self.transitions[max(after - 1, 0) : after + 1]
+            if t.first_frame <= frame <= t.last_frame + 1
+        ]
+        return min(reaching, key=lambda t: abs(t.next_shot - frame), default=None)
+
+    def as_record(self) -> Record:
+        """What `lgss shots --json` prints."""
+
+        def interval(first: int, last: int) -> Record:
             return interval_record(first, last, self.frame_times[first], self.frame_times[last + 1])
 
-        def transition(t: Transition) -> dict[str, Any]:
+        def transition(t: Transition) -> Record:
             extent = interval(t.first_frame, t.last_frame)
             if t.kind == "cut":
                 extent["end"] = extent["start"]
@@ -81,14 +124,14 @@ class Shots:
 
         return {
             "video": self.video,
-            "frames": len(self.frame_times) - 1,
+            "frames": len(self.stamps) - self.first_frame,
             "damaged_packets": self.damaged_packets,
             "shots": [interval(first, last) for first, last in self.spans],
             "transitions": [transition(t) for t in self.transitions],
         }
 
 
-def interval_record(first_frame: int, last_frame: int, start: float, end: float) -> dict[str, Any]:
+def interval_record(first_frame: int, last_frame: int, start: float, end: float) -> Record:
     frames = {"first_frame": int(first_frame), "last_frame": int(last_frame)}
     return {**frames, "start": round(float(start), 6), "end": round(float(end), 6)}
 
@@ -123,14 +166,14 @@ def _rates(hits: float, wanted: float, chosen: float) -> dict[str, float | None]
     }
 
 
-def score_transitions(*videos: tuple[Sequence[Transition], Sequence[Transition]]) -> dict[str, Any]:
+def score_transitions(*videos: tuple[Sequence[Transition], Sequence[Transition]]) -> Record:
     """The CUHK paper's Table 1 over (true, detected) pairs of lists, one pair per video.
 
     "total" ignores the kind. Under "cuts" and "graduals" both sides must be of that class.
     "frame_accuracy" counts the frames of the matched graduals.
     """
 
-    def tally(keep: Any) -> tuple[list[tuple[Transition, Transition]], int, int]:
+    def tally(keep: Callable[[Transition], bool]) -> tuple[list[tuple[Transition, Transition]], int, int]:
         sides = [[[t for t in side if keep(t)] for side in video] for video in videos]
         pairs = [pair for truth, found in sides for pair in _matches(truth, found)]
         return pairs, sum(len(truth) for truth, _ in sides), sum(len(found) for _, found in sides)
@@ -140,7 +183,7 @@ def score_transitions(*videos: tuple[Sequence[Transition], Sequence[Transition]]
         "cuts": tally(lambda t: t.frames <= _LONGEST_CUT),
         "graduals": tally(lambda t: t.frames > _LONGEST_CUT),
     }
-    result: dict[str, Any] = {
+    result: Record = {
         name: {
             **_rates(len(pairs), wanted, chosen),
             "missed": wanted - len(pairs),
@@ -156,12 +199,12 @@ def score_transitions(*videos: tuple[Sequence[Transition], Sequence[Transition]]
     return {**result, "frame_accuracy": _rates(shared, *lengths)}
 
 
-def score_shots(truth: Int[np.ndarray, "shot 2"], found: Shots) -> dict[str, Any]:
+def score_shots(truth: Int[np.ndarray, "shot 2"], found: Shots) -> Record:
     """Scores one video against its true shots, which leave gradual transitions as gaps."""
     return score_transitions((transitions_between(truth), found.transitions))
 
 
-def runs(flags: np.ndarray) -> list[tuple[int, int]]:
+def runs(flags: Bool[np.ndarray, " n"]) -> list[tuple[int, int]]:
     """First and last index of each run of true values."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
     return [(int(first), int(end) - 1) for first, end in edges.reshape(-1, 2)]

@@ -13,7 +13,8 @@ from lgss_jax.errors import InputError
 MAX_BYTES = 2**26
 # Left to choose among all encodings, the library takes short UTF-8 for Japanese and French for Czech.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_WHOLE_NUMBER = re.compile(r"[+-]?\d{1,15}(\.0{1,2})?")
+_WHOLE_NUMBER = re.compile(r"[+-]?\d{1,15}(\.0{1,2})?")  # With three zeros it may be thousands.
+_SCIENTIFIC = re.compile(r"[+-]?\d\.\d{15,}e[+-]0\d")  # As `np.savetxt` writes, with no digit lost.
 _WORD = re.compile(r"[^\W\d]{2}")
 _LOST_NUMBER = re.compile(r"#N/A|#[A-Z/0]+[!?]|(?i:nan|-?inf|-?infinity)\b")  # As spreadsheets leave them.
 
@@ -36,7 +37,7 @@ class Row(NamedTuple):
 
     def number(self, column: int, path: Path) -> int:
         cell = self.cells[column] if column < len(self.cells) else ""
-        if not _WHOLE_NUMBER.fullmatch(cell):
+        if not (_WHOLE_NUMBER.fullmatch(cell) or (_SCIENTIFIC.fullmatch(cell) and float(cell).is_integer())):
             raise InputError(f"{path}, line {self.line}: expected a whole number, not '{cell[:40]}'")
         return int(float(cell))
 

@@ -2,14 +2,16 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import av
 import numpy as np
 from jaxtyping import Float
 
-from lgss_jax.support.timecode import standard_rate
+from lgss_jax.support.timecode import Timebase, standard_rate
 from lgss_jax.video.container import main_stream, open_container, stated_fps
 from lgss_jax.video.filters import quarter_turns
 from lgss_jax.video.hdr import HDR_TRANSFERS
@@ -19,7 +21,7 @@ _SAME_RATE = 0.005  # Wider than the rounding of timestamps, narrower than the s
 _ROUNDING = 0.001  # Matroska keeps times in milliseconds.
 _DECIMALS = 6
 # FFmpeg's AVFieldOrder. What it calls TB and BT is, in the files that it writes, top and bottom first.
-_FIRST_FIELD = {2: "top", 3: "bottom", 4: "top", 5: "bottom"}
+FIRST_FIELD = {2: "top", 3: "bottom", 4: "top", 5: "bottom"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +52,19 @@ class Media:
     channels: tuple[int, ...] = ()
     sample_rate: int = 48_000
 
+    @classmethod
+    def from_json(cls, facts: Mapping[str, object]) -> Self:
+        """The facts as a feature file holds them. Raises a `ValueError` if they make no sense."""
+        known = {field.name for field in dataclasses.fields(cls)}
+        try:
+            media = cls(**{key: value for key, value in facts.items() if key in known})  # type: ignore[arg-type]
+            numbers = (media.frame_at(media.duration), media.start_frame, sum(media.channels))
+        except TypeError as error:
+            raise ValueError(error) from error
+        if min(numbers) < 0 or media.fps <= 0 or not isinstance(media.name, str):
+            raise ValueError(media)
+        return media
+
     @property
     def rate(self) -> Fraction:
         return standard_rate(self.fps, _SAME_RATE)
@@ -58,6 +73,33 @@ class Media:
     def lead_frames(self) -> int:
         """Whole frames only: the few milliseconds by which encoded sound starts early move no cut."""
         return math.floor((self.lead + _ROUNDING) * self.fps)
+
+    @property
+    def timebase(self) -> Timebase:
+        return Timebase.of(self.rate, self.timecode)
+
+    @property
+    def start_frame(self) -> int:
+        """The file's timecode, in frames from midnight."""
+        return self.timebase.frame(self.timecode)
+
+    def frame_at(self, seconds: float) -> int:
+        """An editor's frame number, from the file's start, for a time from the first frame."""
+        return self.lead_frames + round(seconds * self.fps)
+
+    def timecode_at(self, seconds: float) -> str | None:
+        """None if the file has no timecode."""
+        return self.timebase.timecode(self.start_frame + self.frame_at(seconds)) if self.timecode else None
+
+
+class Source(NamedTuple):
+    """A video, and what an earlier pass found of its frames. `origin` is the first one's timestamp."""
+
+    path: Path
+    stamps: Float[np.ndarray, " frame"]
+    frame_times: Float[np.ndarray, " frame+1"]
+    origin: float
+    media: Media
 
 
 def read_media(path: Path, frame_times: Float[np.ndarray, " frame+1"], origin: float) -> Media:
@@ -83,7 +125,7 @@ def read_media(path: Path, frame_times: Float[np.ndarray, " frame+1"], origin: f
             width=width,
             height=height,
             pixel_aspect=pixel_aspect,
-            first_field=_FIRST_FIELD.get(stream.cctx.field_order),
+            first_field=FIRST_FIELD.get(stream.cctx.field_order),
             hdr=(frame or stream.cctx).color_trc in HDR_TRANSFERS,
             channels=tuple(sound.layout.nb_channels for sound in sounds),
             sample_rate=sounds[0].sample_rate if sounds else Media.sample_rate,
