@@ -15,6 +15,7 @@ from lgss_jax.data.film_example import MAX_FEATURE_BYTES
 from lgss_jax.errors import InputError
 from lgss_jax.film import MAX_FILE_BYTES
 from lgss_jax.support.pickles import load_pickle
+from lgss_jax.support.progress import log
 
 _HDF5_SUFFIXES = frozenset({".h5", ".hdf5", ".hdf"})
 _PICKLE_SUFFIXES = frozenset({".pt", ".pth", ".pkl", ".pickle"})
@@ -112,8 +113,9 @@ def _nested_arrays(value: object, keys: Keys, path: Path) -> Iterator[tuple[Keys
         return
     try:
         array = np.asarray(value)
-    except ValueError as error:
-        raise InputError(f"{describe(path, keys)}: its rows differ in length") from error
+    except ValueError:
+        log.warning("Leaving out %s: its rows differ in length.", describe(path, keys))
+        return
     if _is_numeric(array.dtype):
         yield keys, array
 

@@ -8,10 +8,13 @@ import numpy as np
 from jaxtyping import Int
 
 from lgss_jax.errors import InputError
-from lgss_jax.support.text_rows import read_rows
+from lgss_jax.film import UNKNOWN, Film
+from lgss_jax.support.text_rows import columns_of, read_rows
 
-from ._array_layout import Item
+from ._array_layout import LABEL_WORDS, Item
 from ._shot_tables import labels_by_shot, numbered
+
+_SHOT_HEADINGS = ("shot", "shot_id", "shot_index", "shot_number")
 
 
 class Labels(NamedTuple):
@@ -21,11 +24,11 @@ class Labels(NamedTuple):
     is_numbered: bool
     origin: str
 
-    def boundary(self, shot_count: int, marks_starts: bool) -> Int[np.ndarray, " cut"]:
+    def boundary(self, film: Film, marks_starts: bool) -> Int[np.ndarray, " cut"]:
         """A label per cut. `marks_starts` says that a shot's label is about the cut before it."""
-        count = len(self.rows)
+        count, shot_count = len(self.rows), len(film)
         if not self.is_numbered and count not in (shot_count, shot_count - 1):
-            needed = f"{shot_count} shots need {shot_count} or {shot_count - 1}"
+            needed = f"the {shot_count} shots of {film.source} need {shot_count} or {shot_count - 1}"
             raise InputError(f"{self.origin}: has {count} labels, but {needed}")
         if self.is_numbered and not marks_starts and self.rows[:, 0].min() == 1:
             raise InputError(
@@ -58,14 +61,29 @@ def _whole_numbers(values: np.ndarray, origin: str) -> Int[np.ndarray, "..."]:
 
 
 def _read_table(path: Path) -> Int[np.ndarray, "row column"]:
-    _, rows = read_rows(path)
-    for row in rows:
-        if len(row.cells) != len(rows[0].cells):
-            counts = f"{len(row.cells)} values, but line {rows[0].line} has {len(rows[0].cells)}"
-            raise InputError(f"{path}, line {row.line}: has {counts}")
-    return np.array([[row.number(column, path) for column in range(len(row.cells))] for row in rows], int)
+    """The columns that are headed as the shot and the label, or else all."""
+    headings, rows = read_rows(path)
+    if not rows:
+        return np.zeros((0, 1), int)
+    columns = list(range(len(rows[0].cells)))
+    names = [heading.lower() for heading in headings]
+    labels = [column for column, name in enumerate(names) if name in LABEL_WORDS]
+    if len(labels) == 1 and len(names) == len(columns):
+        shots = [column for column, name in enumerate(names) if name in _SHOT_HEADINGS]
+        if shots or len(columns) > 2:  # Of two columns, the other is the shot under any heading.
+            columns = [*shots[:1], *labels]
+    return columns_of(path, rows, columns)
 
 
-def seem_to_mark_starts(films: Sequence[Labels]) -> bool:
-    """Whether every film's first shot has a 1, as it would if a 1 meant that a scene starts there."""
-    return all(labels.rows[:1].tolist() == [[0, 1]] for labels in films)
+def refuse_other_conventions(films: Sequence[Labels], marks_are_stated: bool) -> None:
+    """Refuses what only all the films together show: labels that mean something else than ours."""
+    values = {label for labels in films for label in np.unique(labels.rows[:, 1])}
+    if values == {UNKNOWN, 1}:
+        raise InputError(
+            f"{films[0].origin}: no film has a label 0. Write 0 where a scene goes on; -1 means unknown"
+        )
+    if films and not marks_are_stated and all(labels.rows[:1].tolist() == [[0, 1]] for labels in films):
+        raise InputError(
+            f"{films[0].origin}: every film's first label is 1. "
+            "Pass --label-marks start if a 1 marks a scene's first shot, or end if it marks the last"
+        )

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from lgss_jax.data.film_ref import split_named
 from lgss_jax.data.folders import visible_files
 from lgss_jax.errors import InputError
+from lgss_jax.support.inputs import VIDEO_SUFFIXES
 from lgss_jax.support.progress import log
 
 from ._array_files import ARRAY_SUFFIXES, ArrayFiles, StoredArray, describe
@@ -20,10 +21,12 @@ from ._array_files import ARRAY_SUFFIXES, ArrayFiles, StoredArray, describe
 Role = Literal["labels", "shots", "features"]
 
 TEXT_SUFFIXES = frozenset({".txt", ".csv", ".tsv"})
+LABEL_WORDS = ("label", "labels", "boundary", "boundaries", "gt")
+_FILE_SUFFIXES = TEXT_SUFFIXES | ARRAY_SUFFIXES | VIDEO_SUFFIXES
 _SEPARATORS = "_.-"
 _ROLE_WORDS: dict[str, Role] = {
-    **dict.fromkeys(["label", "labels", "boundary", "boundaries", "gt"], "labels"),
-    "shots": "shots",
+    **dict.fromkeys(LABEL_WORDS, "labels"),
+    **dict.fromkeys(("shots", "shot_lists", "shot_frames"), "shots"),
 }
 _UNNAMED_MODALITY = "features"
 _EMPTY_WORDS = frozenset({"features", "feature", "feats", "feat", "data", "arr_0"})  # They name no modality.
@@ -70,22 +73,29 @@ class FilmItems:
 def list_items(folder: Path, files: ArrayFiles, role: Role | None = None) -> Iterator[Item]:
     """The text files and arrays under `folder`.
 
-    With a `role`, that is what its text files hold,
-    or its arrays if it has none.
+    With a `role`, that is what its text files hold, or its arrays if it has none, unless they say otherwise.
     """
     paths = visible_files(folder)
     if role:
         paths = [path for path in paths if path.suffix.lower() in TEXT_SUFFIXES] or paths
     for path in paths:
         suffix = path.suffix.lower()
-        address = (*path.relative_to(folder).parent.parts, *_split_off_role(path.stem))
+        address = (*path.relative_to(folder).parent.parts, *_split_off_role(film_name(path.stem)))
         if role:
-            address = (*address, role)
-        if suffix in TEXT_SUFFIXES and not split_named(path.stem):
-            yield Item(path, address, None)
+            address = (role, *address)
+        text = Item(path, address, None)
+        is_text = suffix in TEXT_SUFFIXES or (suffix == ".json" and text.role == "shots")
+        if is_text and not split_named(path.stem):
+            yield text
         elif suffix in ARRAY_SUFFIXES:
             for array in files.arrays_in(path):
-                yield Item(path, (*address, *array.keys), array)
+                yield Item(path, (*address, *map(film_name, array.keys)), array)
+
+
+def film_name(name: str) -> str:
+    """People also name a film after its file, as in `a.mp4.npy`."""
+    stem, _, suffix = name.rpartition(".")
+    return stem if stem and f".{suffix.lower()}" in _FILE_SUFFIXES else name
 
 
 def _split_off_role(stem: str) -> tuple[str, ...]:
@@ -109,23 +119,27 @@ def group_by_film(items: Sequence[Item]) -> tuple[dict[str, FilmItems], list[Ite
             raise InputError(f"{item.origin}: film '{name}' also has labels at {films[name].labels.origin}")
         films[name] = FilmItems(item)
 
-    unlabelled, not_features = [], []
+    unlabelled, unused = [], []
     for item in items:
         match = _match_film(item.names, films.keys())
         if item.role == "shots" and match:
             _add_shots(films[match.film], item)
-        elif item.role or item.array is None:
+        elif item.role or (match and item is films[match.film].labels):
             continue
+        elif item.array is None:
+            if match:
+                unused.append(item)
         elif not item.array.holds_vectors:  # Labels under another name must not become an input.
-            not_features.append(item)
+            unused.append(item)
         elif match is None:
             unlabelled.append(item)
         else:
             _add_features(films[match.film], item, match)
-    if not_features:
+    if unused:
         log.warning(
-            "Leaving out %d array(s) with no float vector per shot, such as %s.",
-            *(len(not_features), not_features[0].origin),
+            "Leaving out %d file(s) or array(s), such as %s: they are not named as labels or shots, "
+            "and hold no vector of floats per shot.",
+            *(len(unused), unused[0].origin),
         )
     return films, unlabelled
 

@@ -101,7 +101,7 @@ def _bassl_films(path: Path) -> list[LabelledFilm]:
                 name = str(shot["video_id"])
                 shot_counts[name] = int(shot["num_shot"])
                 rows.setdefault(name, []).append((int(shot["shot_id"]), int(shot["boundary_label"])))
-            except (ValueError, KeyError, TypeError) as error:
+            except (ValueError, KeyError, TypeError, OverflowError) as error:
                 raise InputError(f"{path}, line {number}: not a shot's annotation ({error})") from error
     return [
         LabelledFilm(name, f"{path} ({name})", np.array(labels).copy, shot_counts[name])

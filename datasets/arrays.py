@@ -1,6 +1,7 @@
 """Your own features and labels, in whichever files they were saved."""
 
 import functools
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,8 +17,8 @@ from lgss_jax.support.progress import log
 from lgss_jax.support.text_rows import read_text
 
 from ._array_files import ArrayFiles
-from ._array_labels import Labels, read_labels, seem_to_mark_starts
-from ._array_layout import TEXT_SUFFIXES, FilmItems, Item, Role, group_by_film, list_items
+from ._array_labels import Labels, read_labels, refuse_other_conventions
+from ._array_layout import TEXT_SUFFIXES, FilmItems, Item, Role, film_name, group_by_film, list_items
 from ._builder import ASSUMED_SHOTS, FilmBuilder
 from ._shot_tables import equal_shots, read_split_file
 
@@ -32,18 +33,20 @@ class Arrays(FilmBuilder):
     OPTIONS = ("fps", "label_marks", "labels", "modalities", "shots", "skip_missing")
 
     def find_films(self, source: Path) -> dict[str, list[FilmRef]]:
+        if not 0 < self.options.get("fps", ASSUMED_FPS) < math.inf:
+            raise InputError(f"--fps needs a positive number, not {self.options['fps']}")
         self._files = ArrayFiles()
         films, unlabelled = group_by_film(self._items(source))
         if not films:
             return {}
         self._keep_chosen_modalities(films, source)
-        unlabelled_names = sorted({"/".join(item.names) for item in unlabelled})
-        self.leave_out(unlabelled_names, source, "labels")
         splits = _splits(films, source)
         names = [name for members in splits.values() for name in members]
-        featureless = [name for name in names if name not in films or not films[name].features]
-        self.leave_out(featureless, source, "features or no labels")
-        films = {name: films[name] for name in names if name not in featureless}
+        unlabelled_names = {item.names[-1] if item.names else item.origin for item in unlabelled}
+        self.leave_out(sorted(unlabelled_names.union(names) - films.keys()), source, "labels")
+        films = {name: films[name] for name in names if name in films}
+        self.leave_out([name for name, film in films.items() if not film.features], source, "features")
+        films = {name: film for name, film in films.items() if film.features}
         _refuse_gaps(films)
         labels = self._read_all_labels(films)
 
@@ -93,11 +96,7 @@ class Arrays(FilmBuilder):
         marks = self.options.get("label_marks")
         if marks not in (None, "end", "start"):
             raise InputError(f"--label-marks takes end or start, not '{marks}'")
-        if marks is None and labels and seem_to_mark_starts(list(labels.values())):
-            raise InputError(
-                f"{next(iter(labels.values())).origin}: every film's first label is 1. "
-                "Pass --label-marks start if a 1 marks a scene's first shot, or end if it marks the last"
-            )
+        refuse_other_conventions(list(labels.values()), marks_are_stated=marks is not None)
         self.choices["label_marks"] = marks or "end"
         return labels
 
@@ -113,7 +112,7 @@ class Arrays(FilmBuilder):
             shots = equal_shots(len(next(iter(features.values()))), source, fps or ASSUMED_FPS)
         unlabelled = Film(name, shots, features, fps=fps, source=source)
         marks_starts = self.options.get("label_marks") == "start"
-        return unlabelled.replace(boundary=labels.boundary(len(shots), marks_starts))
+        return unlabelled.replace(boundary=labels.boundary(unlabelled, marks_starts))
 
 
 def _feature_paths(film: FilmItems) -> list[Path]:
@@ -148,7 +147,7 @@ def _refuse_gaps(films: Mapping[str, FilmItems]) -> None:
 
 def _splits(films: Mapping[str, FilmItems], source: Path) -> dict[str, list[str]]:
     """The films' names by split: as the source lists them, or else as their folders and keys say."""
-    listed = _listed_splits(source)
+    listed = {split: list(map(film_name, names)) for split, names in _listed_splits(source).items()}
     if listed:
         if unlisted := sorted(set(films).difference(*listed.values())):
             log.warning(

@@ -59,6 +59,12 @@ def test_films_deeper_than_the_others_are_reported(tmp_path, caplog):
     assert "leaving out 1 .npz file(s)" in caplog.text and "resnet/a.npz" in caplog.text
 
 
+def test_films_beside_a_prepared_dataset_are_reported(tmp_path, caplog):
+    prepare("feature_files", write_films(tmp_path, 2), tmp_path / "prepared", max_films=1)
+    assert names_by_split(tmp_path) == {"films": ["synthetic_000"]}
+    assert "not the 2 .npz file(s) beside it" in caplog.text
+
+
 def test_links_to_folders_are_followed_but_not_in_circles(tmp_path):
     write(tmp_path / "elsewhere/a.npz", "")
     (tmp_path / "data/train").mkdir(parents=True)

@@ -73,6 +73,7 @@ WITH_LABELS = {film: BOTH[film] | {"labels": LABELS[film]} for film in BOTH}
         (TEXTS | per_film("place/{}.npy", PLACE) | per_film("sound/{}.npy", SOUND), "place sound"),
         (TEXTS | per_film("{}_place.npy", PLACE) | per_film("{}/sound.npy", SOUND), "place sound"),
         (TEXTS | {"place.h5": PLACE, "sound.hdf5": SOUND}, "place sound"),
+        (TEXTS | {"clip.h5": per_film("{}.mp4", PLACE)}, "clip"),
         (TEXTS | {"movies.h5": BOTH}, "place sound"),
         (TEXTS | {"features.h5": {"place": PLACE, "sound": SOUND}}, "place sound"),
         (TEXTS | per_film("{}.h5", BOTH), "place sound"),
@@ -99,6 +100,9 @@ def test_layouts_give_the_same_films(tmp_path, files, modalities):
         "0\n1\n-1\n1\n",
         "0,1,-1\n",
         "\ufefflabel\r\n0\r\n\r\n1\r\n-1\r\n0\r\n",
+        "0.000000000000000000e+00\n1.000000000000000000e+00\n-1.000000000000000000e+00\n",
+        "Label,note,shot\n1,checked,1\n0,checked,0\n",
+        "first_frame,last_frame,boundary\n0,9,0\n10,19,1\n20,29,-1\n30,39,1\n",
         "0000 0\n0001 1\n0002 -1\n0003 1",
         "shot;label\n1;1\n0;0\n",
     ],
@@ -120,7 +124,7 @@ def test_labels_under_another_name_do_not_become_features(tmp_path, caplog):
     extras = {"y": np.ones((4, 1)), "one_hot": np.eye(4, 2, dtype=int), "scores": np.ones(4)}
     films = build(tmp_path, TEXTS | {"a.npz": {"place": PLACE["a"]} | extras, "b.npz": {"place": PLACE["b"]}})
     assert list(films["a"].features) == ["place"]
-    assert "Leaving out 3 array(s)" in caplog.text
+    assert "Leaving out 3 file(s) or array(s)" in caplog.text
 
 
 def test_shots_and_labels_from_other_folders(tmp_path):
@@ -132,13 +136,21 @@ def test_shots_and_labels_from_other_folders(tmp_path):
     assert (film.shots.tolist(), film.boundary.tolist(), film.seconds[-1, 1]) == (shots["a"], LABELS["a"], 2)
 
 
+def test_shot_lists_from_lgss_shots(tmp_path):
+    def record(rows):
+        return json.dumps({"shots": [{"first_frame": n, "last_frame": n} for n in range(len(rows))]})
+
+    files = PLAIN | {f"{film}.shots.json": record(rows) for film, rows in PLACE.items()}
+    assert build(tmp_path, files)["b"].shots.tolist() == [[0, 0], [1, 1], [2, 2]]
+
+
 @pytest.mark.parametrize(
     "files",
     [
         TEXTS | {"train/a.npy": PLACE["a"], "Validation/b.npy": PLACE["b"]},
         TEXTS | {"train_features.h5": {"a": PLACE["a"]}, "features_val.h5": {"b": PLACE["b"]}},
         PLAIN | {"split.json": json.dumps({"train": ["a"], "val": ["b"], "all": ["a", "b"]})},
-        PLAIN | {"splits/train.txt": "a\r\n\r\n", "splits/val.txt": "b"},
+        PLAIN | {"splits/train.txt": "a\r\n\r\n", "splits/val.txt": "b.npy"},
     ],
 )
 def test_splits(tmp_path, files):
@@ -149,9 +161,10 @@ def test_splits(tmp_path, files):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"labels/a.txt": [0, 1]}, r"a\.txt: has 2 labels, but 4 shots need 4 or 3"),
+        ({"labels/a.txt": [0, 1]}, r"a\.txt: has 2 labels, but the 4 shots of .*a\.npy need 4 or 3"),
         ({"labels/a.txt": [0, 1, 2, 2]}, r"a\.txt: shot 2 has label 2"),
         ({"labels/a.txt": "1 0\n2 1\n3 0"}, "shots count from 0"),
+        ({"labels/a.txt": [-1, 1, -1], "labels/b.txt": [-1, 1]}, "no film has a label 0"),
         ({"labels/a.txt": ""}, r"a\.txt: has 0 labels"),
         ({"labels/c.txt": [0]}, "no features .* such as 'c'"),
         ({"c.npy": PLACE["a"]}, "no labels .* such as 'c'"),

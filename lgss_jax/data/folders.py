@@ -51,6 +51,15 @@ def prepared_datasets(folder: Path) -> list[Path]:
     return sorted(found for found in folders if not found.name.startswith("incomplete"))
 
 
+@functools.cache  # A command searches its data many times.
+def warn_of_passed_over_files(folder: Path, dataset: Path) -> None:
+    """A prepared dataset wins over feature files beside it, which may have been added since."""
+    if files := _feature_files(folder):
+        log.warning(
+            "%s: using the dataset %s, not the %d .npz file(s) beside it.", folder, dataset, len(files)
+        )
+
+
 def feature_files_by_split(folder: Path) -> dict[str, list[FilmRef]]:
     """The feature files under `folder`, by the split that their folders name, or under `UNSPLIT`."""
     found: dict[str, list[FilmRef]] = {}

@@ -9,7 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from lgss_jax.data.film_ref import SPLITS, UNSPLIT, FilmRef, refuse_partial_split, refuse_repeats
-from lgss_jax.data.folders import existing_folder, feature_files_by_split, prepared_datasets
+from lgss_jax.data.folders import (
+    existing_folder,
+    feature_files_by_split,
+    prepared_datasets,
+    warn_of_passed_over_files,
+)
 from lgss_jax.errors import InputError
 from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.metrics import required_labels
@@ -34,6 +39,7 @@ def find_films(path: str | Path) -> dict[str, list[FilmRef]]:
         from lgss_jax.data.prepared import open_prepared  # TFDS is slow to import.
 
         found = open_prepared(datasets[0])
+        warn_of_passed_over_files(folder, datasets[0])
     else:
         found = feature_files_by_split(folder)
     if not found:
