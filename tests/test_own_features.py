@@ -101,7 +101,7 @@ def test_layouts_give_the_same_films(tmp_path, files, modalities):
         "0,1,-1\n",
         "\ufefflabel\r\n0\r\n\r\n1\r\n-1\r\n0\r\n",
         "0.000000000000000000e+00\n1.000000000000000000e+00\n-1.000000000000000000e+00\n",
-        "Label,note,shot\n1,checked,1\n0,checked,0\n",
+        "Label,shot,note\n1,1,checked\n0,0,checked\n",
         "first_frame,last_frame,boundary\n0,9,0\n10,19,1\n20,29,-1\n30,39,1\n",
         "0000 0\n0001 1\n0002 -1\n0003 1",
         "shot;label\n1;1\n0;0\n",
