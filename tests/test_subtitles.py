@@ -1,4 +1,5 @@
 import pytest
+from search_media import mux, write_cards, write_subrip
 
 from lgss_jax import InputError
 from lgss_jax.video.sidecars import sidecars_in
@@ -77,6 +78,23 @@ def test_speech_is_kept_and_markup_is_not(tmp_path, name, newline):
     text, cues = CASES[name]
     (tmp_path / name).write_text(text, newline=newline)
     assert read_subtitles(tmp_path / name) == cues
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_encodings(tmp_path, encoding):
+    text = "Voilà, le café est déjà fermé à côté de l'hôtel."
+    assert read_subtitles(write_subrip(tmp_path / "a.srt", (1, 2, text), encoding=encoding)) == [
+        Cue(1, 2, text)
+    ]
+
+
+@pytest.mark.parametrize("name", ["a.srt", "a.vtt", "a.ass"])
+def test_a_track_inside_the_video_reads_like_the_file(tmp_path, name):
+    text, cues = CASES[name]
+    (tmp_path / name).write_text(text)
+    video = mux(tmp_path / "inside.mkv", write_cards(tmp_path / "cards.mp4", [0]), tmp_path / name)
+    first = video_cues(video, origin=0.5)[0]
+    assert first == (cues[0].start - 0.5, cues[0].end - 0.5, cues[0].text)
 
 
 def test_a_bad_cue_or_file_costs_only_itself(tmp_path, caplog):

@@ -1,70 +1,98 @@
 """Search quality, in TREC's terms and files."""
 
 import json
+import re
 import urllib.parse
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
 
 from lgss_jax.errors import InputError
 from lgss_jax.retrieval.queries import Searcher
+from lgss_jax.support.progress import log
 from lgss_jax.support.text_rows import read_text
 
 DEPTHS = (5, 10, 15, 20, 30)
 Run = dict[str, list[tuple[str, float]]]
+"""Each topic's hits, best first: a shot's id and its score."""
+
+_TOPIC_FIELDS = {"words": str, "like": list, "unlike": list, "videos": list}
+_WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+)?")
 
 
-def shot_id(video: str, shot: int) -> str:
+class Topic(TypedDict, total=False):
+    words: str
+    like: list[str]
+    unlike: list[str]
+    videos: list[str]
+
+
+def shot_id(name: str, shot: int | str) -> str:
     """NAME#SHOT, with the name quoted so that it holds no space."""
-    return f"{urllib.parse.quote(Path(video).stem)}#{shot}"
+    return f"{urllib.parse.quote(name, errors='surrogateescape')}#{shot}"
 
 
-def read_topics(path: Path) -> dict[str, dict[str, Any]]:
+def read_topics(path: Path) -> dict[str, Topic]:
     """A JSON object per line: "id", and any of "words", "like", "unlike" and "videos"."""
-    topics: dict[str, dict[str, Any]] = {}
-    kinds = {"words": str, "like": list, "unlike": list, "videos": list}
-    for number, line in enumerate(read_text(path).splitlines(), start=1):
-        try:
-            if line.strip():
-                topic = json.loads(line)
-                [name] = str(topic.pop("id")).removesuffix(".0").split()
-                if name in topics or not all(isinstance(value, kinds[key]) for key, value in topic.items()):
-                    raise ValueError(name)
-                topics[name] = topic
-        except (ValueError, KeyError, TypeError, AttributeError):
+    topics: dict[str, Topic] = {}
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if not line.strip():
+            continue
+        parsed = _parse_topic(line)
+        if parsed is None or parsed[0] in topics:
             raise InputError(
                 f"{path}, line {number}: needs a JSON object with a new id, and words, like, unlike or videos"
-            ) from None
+            )
+        topics[parsed[0]] = parsed[1]
     return topics
+
+
+def _parse_topic(line: str) -> tuple[str, Topic] | None:
+    try:
+        fields = json.loads(line, parse_float=str)  # The id 2.10 is not 2.1.
+    except ValueError:
+        return None
+    if not isinstance(fields, dict) or not isinstance(fields.get("id"), str | int):
+        return None
+    name = str(fields.pop("id")).strip()
+    if len(name.split()) != 1:
+        return None
+    for key, value in fields.items():
+        if key not in _TOPIC_FIELDS or not isinstance(value, _TOPIC_FIELDS[key]):
+            return None
+        if not all(isinstance(item, str) for item in value):
+            return None
+    return name, cast(Topic, fields)
 
 
 def read_qrels(path: Path) -> dict[str, set[str]]:
     """Each topic's relevant shots, from rows of: topic, 0, NAME#SHOT, relevance."""
     relevant: dict[str, set[str]] = {}
     for number, line in enumerate(read_text(path).splitlines(), start=1):
-        cells = [cell.strip('"') for cell in line.replace(",", " ").replace(";", " ").split()]
-        if not cells or (not relevant and not any("#" in cell[1:] for cell in cells)):
-            continue  # Blank, or a heading.
-        if len(cells) != 4 or not cells[3].lstrip("-").isdigit():
+        cells = [cell.strip('"') for cell in re.findall(r'"[^"]+"|[^\s,;|"]+', line)]
+        is_heading = not relevant and not any(re.fullmatch(r".+#\d+", cell) for cell in cells)
+        if not cells or is_heading:
+            continue
+        relevance = _WHOLE_NUMBER.fullmatch(cells[-1])
+        if len(cells) != 4 or not relevance or "#" not in cells[2]:
             raise InputError(f"{path}, line {number}: needs four values: topic, 0, NAME#SHOT and relevance")
-        relevant.setdefault(cells[0], set()).update([cells[2]] * (int(cells[3]) > 0))
+        name, _, shot = cells[2].rpartition("#")
+        shots = relevant.setdefault(cells[0], set())
+        if int(relevance[1]) > 0:
+            shots.add(shot_id(urllib.parse.unquote(name, errors="surrogateescape"), shot))
     return relevant
 
 
-def run_topics(searcher: Searcher, topics: Mapping[str, Mapping[str, Any]], depth: int = 1000) -> Run:
-    stems = [Path(video["path"]).stem for video in searcher.store.videos()]
-    if len(set(stems)) < len(stems):
-        raise InputError(
-            f"{searcher.store.folder}: two videos share a name, so their shots cannot be told apart in a run"
-        )
-    return {
-        name: [
-            (shot_id(hit["video"], hit["shot"]), hit["score"]) for hit in searcher.search(**topic, top=depth)
+def run_topics(searcher: Searcher, topics: Mapping[str, Topic], depth: int = 1000) -> Run:
+    names, run = searcher.names(), {}
+    for name, topic in topics.items():
+        hits = searcher.search(**topic, top=depth)
+        run[name] = [
+            (shot_id(names.stems[names.find(hit["video"])], hit["shot"]), hit["score"]) for hit in hits
         ]
-        for name, topic in topics.items()
-    }
+    return run
 
 
 def trec_run(run: Run) -> str:
@@ -76,26 +104,53 @@ def trec_run(run: Run) -> str:
     )
 
 
+def average_precision(shots: Sequence[str], relevant: Collection[str]) -> float:
+    is_relevant = np.array([shot in relevant for shot in shots], bool)
+    precision = is_relevant.cumsum() / np.arange(1, len(shots) + 1)
+    return float(precision[is_relevant].sum() / len(relevant))
+
+
 def score_run(run: Run, relevant: Mapping[str, set[str]]) -> dict[str, float]:
     """MAP and precision at fixed depths, over the run's topics that have a relevant shot."""
-
-    def measures(hits: Sequence[tuple[str, float]], wanted: set[str]) -> list[float]:
-        found = np.array([shot in wanted for shot, _ in hits], float)
-        precision = found.cumsum() / np.arange(1, len(found) + 1)
-        return [found @ precision / len(wanted), *(found[:depth].sum() / depth for depth in DEPTHS)]
-
-    rows = [measures(hits, relevant[topic]) for topic, hits in run.items() if relevant.get(topic)]
-    if not rows:
+    judged = [
+        ([shot for shot, _ in hits], relevant[topic]) for topic, hits in run.items() if relevant.get(topic)
+    ]
+    if not judged:
         raise InputError("no topic has a relevant shot in the qrels")
+    scores = {"topics": len(judged), "map": float(np.mean([average_precision(*each) for each in judged]))}
+    for depth in DEPTHS:
+        found = [len(wanted.intersection(shots[:depth])) for shots, wanted in judged]
+        scores[f"p{depth}"] = float(np.mean(found) / depth)
+    return scores
+
+
+def _judgements_of(topics: Collection[str], relevant: Mapping[str, set[str]]) -> dict[str, set[str]]:
+    """Ids match as written. Failing that, 2 matches 2.0, since spreadsheets turn one into the other."""
+
+    def plain(name: str) -> str:
+        number = _WHOLE_NUMBER.fullmatch(name)
+        return str(int(number[1])) if number else name
+
+    unclaimed = {plain(name): shots for name, shots in relevant.items() if name not in topics}
     return {
-        "topics": len(rows),
-        **dict(zip(["map", *(f"p{d}" for d in DEPTHS)], np.mean(rows, axis=0).tolist(), strict=True)),
+        name: relevant[name] if name in relevant else unclaimed.pop(plain(name), set()) for name in topics
     }
 
 
 def evaluate_search(
     searcher: Searcher, topics: str | Path, qrels: str | Path
 ) -> tuple[dict[str, float], Run]:
-    relevant = read_qrels(Path(qrels))
-    run = run_topics(searcher, read_topics(Path(topics)))
+    """Runs the queries in the file `topics`, and scores them against the judgements in `qrels`.
+
+    Returns:
+      The number of "topics" with a relevant shot, their "map" and "p5" to "p30"; and every topic's hits.
+
+    Raises:
+      InputError: A file is malformed, or no topic has a relevant shot.
+    """
+    queries = read_topics(Path(topics))
+    relevant = _judgements_of(queries, read_qrels(Path(qrels)))
+    if unjudged := [name for name, shots in relevant.items() if not shots]:
+        log.warning("%s: no relevant shot for %d topic(s), such as %s", qrels, len(unjudged), unjudged[0])
+    run = run_topics(searcher, queries)
     return score_run(run, relevant), run

@@ -1,28 +1,50 @@
-"""Adding videos to an index and removing them."""
+"""Keeping an index in step with videos and folders."""
 
-import hashlib
-import json
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from lgss_jax.features import audio
-from lgss_jax.features.encoders.checkpoint import Checkpoint
-from lgss_jax.features.extraction import Footage
-from lgss_jax.features.modalities import Modality, Weights, embedding, network
-from lgss_jax.retrieval import descriptor
-from lgss_jax.retrieval.index_file import Entry, Store, find_video
+from lgss_jax.errors import InputError
+from lgss_jax.retrieval import disks
+from lgss_jax.retrieval.index_file import Entry, IndexFile
+from lgss_jax.retrieval.indexer import Change, Indexer
+from lgss_jax.retrieval.names import VideoNames
 from lgss_jax.scenes.model import SceneModel
-from lgss_jax.segmentation import segment
-from lgss_jax.support.progress import progress_bar
-from lgss_jax.video.sound import Sound
-from lgss_jax.video.subtitles import Cue, video_cues
+from lgss_jax.support.inputs import files_in
 
-_DESCRIPTOR = Modality(
-    "descriptor", "cuhk/1", lambda shots: descriptor.describe([picture for [picture] in shots])
-)
+Report = Callable[[Change], None]
+
+
+def update_index(
+    inputs: Iterable[str | Path] | str | Path,
+    index: str | Path,
+    model: SceneModel | str | Path = "default",
+    *,
+    transcribe: bool = False,
+    thorough: bool = False,
+    weights: Mapping[str, str] | None = None,
+    report: Report | None = None,
+) -> list[Change]:
+    """Indexes videos, and folders at any depth. Videos that were deleted from those folders are removed.
+
+    Args:
+      index: The index's folder, which is made if need be.
+      model: The model that finds scenes, or its workdir or file.
+      transcribe: Also index speech, with Whisper.
+      thorough: Describe every shot by three frames, not only the long ones.
+      weights: Maps roles to models' names or folders.
+      report: Called with each change as it is made.
+
+    Returns:
+      What became of each video. One that cannot be indexed is "failed", and does not stop the others.
+
+    Raises:
+      InputError: The index cannot be read, or was made with another encoder.
+    """
+    paths = [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
+    file = IndexFile(index)
+    run = _Run(file, Indexer(file, model, weights or {}, transcribe=transcribe, thorough=thorough))
+    return _reported(run.changes(paths), report)
 
 
 def index_video(
@@ -31,103 +53,151 @@ def index_video(
     model: SceneModel | str | Path = "default",
     *,
     transcribe: bool = False,
+    thorough: bool = False,
     weights: Mapping[str, str] | None = None,
-) -> dict[str, Any]:
-    """Adds or updates one video. Its "status" is added, updated, moved or unchanged."""
-    path, store, chosen = Path(video), Store(index), Weights(weights or {})
-    known = store.videos()
-    made_by = known[0]["encoder"] if known else None
-    embedder = embedding("search", chosen.open("search", "siglip", made_by=made_by))
-    if known:
-        store.require_encoder(known[0]["encoder"], embedder.encoder)
-    scenes = segment(path, model, weights=weights)
-    if (footage := scenes.footage) is None:
-        raise scenes.film.error("only videos can be indexed")
-    cues = video_cues(path, footage.origin)
-    cues += _transcript(footage, chosen, transcribe)
-    scene_of_shot = np.append(0, np.cumsum(np.asarray(scenes.film.prediction)))
-    texts = _scene_texts(cues, footage.times[scenes.spans[1:, 0], 0])
-    recipe = hashlib.sha256(
-        json.dumps([footage.shots.tolist(), scene_of_shot.tolist(), texts]).encode()
-    ).hexdigest()
-    content, address = footage.cache.content_id, str(path.resolve())
-    earlier = next((row for row in known if row["content"] == content), None)
-    if earlier and earlier["recipe"] == recipe:
-        status = "unchanged" if earlier["path"] == address else "moved"
-        store.move(content, address)
-    else:
-        status = "updated" if earlier or any(row["path"] == address for row in known) else "added"
-        rows = footage.describe([embedder, _DESCRIPTOR])
-        vectors = [np.array(rows[name]) for name in ("search", "descriptor")]
-        store.put(
-            Entry(
-                content,
-                address,
-                embedder.encoder,
-                recipe,
-                footage.times,
-                scene_of_shot,
-                texts,
-                vectors[0],
-                vectors[1],
-                footage.thumbnails(),
-            )
-        )
-    return {
-        "video": address,
-        "status": status,
-        "shots": len(footage.shots),
-        "scenes": len(texts),
-        "cues": len(cues),
-    }
+) -> Change:
+    """Adds or updates one video, with the arguments of `update_index`.
+
+    Returns:
+      Its "status" (added, updated, moved or unchanged), and how many "shots", "scenes" and "cues" it has.
+
+    Raises:
+      InputError: The video or the index cannot be read, or the index was made with another encoder.
+    """
+    indexer = Indexer(IndexFile(index), model, weights or {}, transcribe=transcribe, thorough=thorough)
+    return indexer.update(Path(video), _located(Path(video)))
 
 
-def remove_video(video: str | Path, index: str | Path) -> dict[str, Any]:
-    """Removes a video by its path or name; the file need not exist any more."""
-    store = Store(index)
-    known = store.videos()
-    row = known[find_video([row["path"] for row in known], video, store.folder)]
-    store.remove(row["content"])
-    return {"video": row["path"], "status": "removed"}
+def remove_videos(
+    names: Iterable[str | Path], index: str | Path, *, report: Report | None = None
+) -> list[Change]:
+    """Removes videos and their transcripts. The files need not exist any more.
+
+    Args:
+      names: Each a video's path or name, or a folder for all videos that were indexed in it.
+      report: Called with each change.
+
+    Returns:
+      A change for each video, and a "failed" one for each name that fits no video, or several.
+    """
+    file = IndexFile(index)
+    entries = file.entries()
+    known, by_folder = VideoNames([entry.path for entry in entries], file.folder), _by_folder(entries)
+    chosen: list[Entry] = []
+    changes: list[Change] = []
+    for name in names:
+        try:
+            found = by_folder.get(Path(name).resolve()) or [entries[known.find(name)]]
+        except InputError as error:
+            changes.append(Change(video=str(name), status="failed", error=error))
+        else:
+            chosen += found
+            changes += [Change(video=entry.path, status="removed") for entry in found]
+    if chosen:
+        file.remove(chosen, with_transcripts=True)
+    return _reported(changes, report)
 
 
-def _scene_texts(cues: list[Cue], later_starts: np.ndarray) -> list[str]:
-    texts: list[list[str]] = [[] for _ in range(len(later_starts) + 1)]
-    for cue in sorted(cues):
-        texts[np.searchsorted(later_starts, (cue.start + cue.end) / 2, "right")].append(cue.text)
-    return [" ".join(lines) for lines in texts]
+def remove_video(video: str | Path, index: str | Path) -> Change:
+    """Removes one video and its transcript, by path or name; the file need not exist any more.
+
+    Raises:
+      InputError: The index holds no such video, or several.
+    """
+    file = IndexFile(index)
+    entries = file.entries()
+    entry = entries[VideoNames([entry.path for entry in entries], file.folder).find(video)]
+    file.remove([entry], with_transcripts=True)
+    return Change(video=entry.path, status="removed")
 
 
-def _transcript(footage: Footage, weights: Weights, wanted: bool) -> list[Cue]:
-    """Whisper's words. Once made they are cached, and stay when the video is indexed again without asking."""
-    saved = footage.cache.get("transcript")
-    checkpoint = weights.open("transcriber", "whisper") if wanted else None
-    if checkpoint and (not saved or saved["encoder"] != checkpoint.identity):
-        saved = {
-            "encoder": np.array(checkpoint.identity),
-            "cues": np.array(json.dumps(_listen(footage, checkpoint))),
-        }
-        footage.cache.put(saved, "transcript")
-    return [Cue(*cue) for cue in json.loads(str(saved["cues"]))] if saved else []
+def _reported(changes: Iterable[Change], report: Report | None) -> list[Change]:
+    done = []
+    for change in changes:
+        done.append(change)
+        if report:
+            report(change)
+    return done
 
 
-def _listen(footage: Footage, checkpoint: Checkpoint) -> list[Cue]:
-    cues, length, start, held = [], footage.times[-1, 1], 0.0, np.zeros(0, np.float32)
-    with (
-        Sound(footage.path, footage.origin, audio.RATE) as sound,
-        progress_bar("Transcribing", length) as advance,
-    ):
-        while sound.exists and start < length:
-            samples = np.append(held, sound.read(start + len(held) / audio.RATE, start + 30)[0])[
-                : 30 * audio.RATE
-            ]
-            # Stop at the quietest tenth of a second near the end, so that no word is split.
-            loudness = np.abs(samples[25 * audio.RATE :][: 49 * 1600]).reshape(-1, 1600).mean(axis=1)
-            samples, held = np.split(samples, [25 * audio.RATE + 1600 * int(loudness.argmin()) + 800])
-            if audio.is_audible(samples):
-                cues += [
-                    Cue(start + a, start + b, text) for a, b, text in network(checkpoint).transcribe(samples)
-                ]
-            start += len(samples) / audio.RATE
-            advance(len(samples) / audio.RATE)
-    return cues
+def _by_folder(entries: Iterable[Entry]) -> dict[Path, list[Entry]]:
+    """The entries that were met in each folder, at any depth."""
+    inside: dict[Path, list[Entry]] = {}
+    for entry in entries:
+        for folder in Path(entry.found_at).parents:
+            inside.setdefault(folder, []).append(entry)
+    return inside
+
+
+class _Run:
+    """One pass over some inputs, which remembers the videos that it has met."""
+
+    def __init__(self, index: IndexFile, indexer: Indexer) -> None:
+        self._index, self._indexer = index, indexer
+        entries = index.entries()
+        self._disk_by_path = {entry.path: entry.disk for entry in entries}
+        self._known_folders = set(_by_folder(entries))
+        self._seen: set[str] = set()
+
+    def changes(self, inputs: list[Path]) -> Iterator[Change]:
+        folders = set()
+        for path in inputs:
+            if os.path.isdir(path) or path.resolve() in self._known_folders:  # noqa: PTH112 - never raises
+                folders.add(path.resolve())
+                yield from self._update_folder(path)
+            else:
+                yield self._update(path, _located(path))
+        # Last of all, since a video that has left one folder may turn up in another.
+        yield from self._sweep(folders)
+
+    def _update_folder(self, folder: Path) -> Iterator[Change]:
+        resolved = folder.resolve()
+        try:
+            videos = files_in(folder)
+        except (InputError, OSError) as error:
+            if resolved not in self._known_folders or isinstance(error, PermissionError):
+                yield Change(video=str(folder), status="failed", error=error)
+            return
+        for video in videos:
+            path = str(video.resolve())
+            is_broken_link = path in self._disk_by_path and disks.is_offline(path)
+            if path not in self._seen and not is_broken_link:
+                yield self._update(video, resolved / video.relative_to(folder))
+
+    def _update(self, video: Path, found_at: Path) -> Change:
+        path = str(video.resolve())
+        try:
+            change = self._indexer.update(video, found_at)
+        except (InputError, OSError) as error:
+            return Change(video=path, status="failed", error=error)
+        self._seen.add(path)
+        return change
+
+    def _sweep(self, folders: set[Path]) -> Iterator[Change]:
+        """Removes the videos that were deleted from these folders, and reports those out of reach."""
+        unmounted = set(filter(disks.looks_unmounted, folders))
+        # Some disks get a new id whenever they are mounted. One is there if another of its videos is.
+        present_disks = {self._disk_by_path.get(path) for path in self._seen} - {""}
+        deleted = []
+        for entry in self._index.entries() if folders else []:
+            if entry.path in self._seen or folders.isdisjoint(parents := Path(entry.found_at).parents):
+                continue
+            if unmounted.isdisjoint(parents) and _was_deleted(entry, entry.disk in present_disks):
+                deleted.append(entry)
+            elif disks.is_offline(entry.path):
+                yield Change(video=entry.path, status="offline")
+        if deleted:
+            self._index.remove(deleted)
+        yield from (Change(video=entry.path, status="removed") for entry in deleted)
+
+
+def _was_deleted(entry: Entry, disk_is_present: bool) -> bool:
+    if disks.is_missing(entry.path):
+        return disk_is_present or disks.is_mounted(entry)
+    # The file is there, but the link that led to it may be gone, or lead elsewhere.
+    return os.path.realpath(entry.found_at) != os.path.realpath(entry.path)
+
+
+def _located(video: Path) -> Path:
+    """Absolute, and still the link if it is one."""
+    return video.parent.resolve() / video.name

@@ -7,8 +7,12 @@ from jaxtyping import Float
 
 Vectors = Float[np.ndarray, "row width"]
 Scores = Float[np.ndarray, " candidate"]
-_NEIGHBOURS = 10
-_SPREAD = 0.7
+
+_SVM_PENALTY = 10  # A few examples are all there is, so each must be fitted.
+_SVM_SHARPNESS = 2
+_GRAPH_SHARPNESS = 5
+_GRAPH_NEIGHBOURS = 10
+_GRAPH_DIFFUSION = 0.7  # The share of a node's label that comes from its neighbours.
 
 
 class Examples(NamedTuple):
@@ -17,6 +21,11 @@ class Examples(NamedTuple):
     positive: Vectors
     negative: Vectors
     assumed: Vectors
+
+
+def _gaussian_kernel(rows: Vectors, columns: Vectors, sharpness: float) -> Float[np.ndarray, "row column"]:
+    """For unit vectors, half the squared distance is 1 less their product."""
+    return np.exp(sharpness * (rows @ columns.T - 1))
 
 
 def nearest_neighbours(candidates: Vectors, examples: Examples) -> Scores:
@@ -36,22 +45,25 @@ def support_vectors(candidates: Vectors, examples: Examples) -> Scores:
     training = np.concatenate(examples)
     if len(training) == len(examples.positive):
         return nearest_neighbours(candidates, examples)
-    machine = SVC(kernel="precomputed", C=10, class_weight="balanced")
-    machine.fit(np.exp(2 * (training @ training.T - 1)), np.arange(len(training)) < len(examples.positive))
-    return np.exp(2 * (candidates @ training[machine.support_].T - 1)) @ machine.dual_coef_[0]
+    machine = SVC(kernel="precomputed", C=_SVM_PENALTY, class_weight="balanced")
+    is_positive = np.arange(len(training)) < len(examples.positive)
+    machine.fit(_gaussian_kernel(training, training, _SVM_SHARPNESS), is_positive)
+    return _gaussian_kernel(candidates, training[machine.support_], _SVM_SHARPNESS) @ machine.dual_coef_[0]
 
 
 def graph_ranking(candidates: Vectors, examples: Examples) -> Scores:
     """The examples' labels spread over a nearest-neighbour graph that the unlabelled candidates shape."""
     nodes = np.concatenate([examples.positive, examples.negative, candidates])
     labels = np.repeat([1.0, -1.0, 0.0], [len(examples.positive), len(examples.negative), len(candidates)])
-    weights = np.exp(5 * (nodes @ nodes.T - 1))
+    weights = _gaussian_kernel(nodes, nodes, _GRAPH_SHARPNESS)
     np.fill_diagonal(weights, 0)
-    weights *= weights >= np.sort(weights, axis=1)[:, -min(_NEIGHBOURS, len(nodes) - 1), None]
+    weakest_kept = np.sort(weights, axis=1)[:, -min(_GRAPH_NEIGHBOURS, len(nodes) - 1), None]
+    weights = np.where(weights >= weakest_kept, weights, 0)
     weights = np.maximum(weights, weights.T)
     scale = (weights.sum(axis=1) + 1e-12) ** -0.5
-    spread = np.linalg.solve(np.eye(len(nodes)) - _SPREAD * weights * scale * scale[:, None], labels)
-    return spread[-len(candidates) :]
+    normalised = weights * scale * scale[:, None]
+    diffused = np.linalg.solve(np.eye(len(nodes)) - _GRAPH_DIFFUSION * normalised, labels)
+    return diffused[-len(candidates) :]
 
 
-STAGES = {"nn": nearest_neighbours, "svm": support_vectors, "graph": graph_ranking}
+RERANKERS = {"nn": nearest_neighbours, "svm": support_vectors, "graph": graph_ranking}

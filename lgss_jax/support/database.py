@@ -30,8 +30,8 @@ def transaction(
 
     Args:
       schema: The statements that make an empty file of that version.
-      write: Create the file if need be, and change all or nothing. An older file is migrated in the same
-        transaction. Without `write` it keeps its version, and a private copy is migrated.
+      write: Create the file if need be, and change all or nothing. An older file is migrated first, all
+        or nothing too. Without `write` it keeps its version, and a private copy is migrated.
       migrations: The step from each older version to the next.
       read_as_is: Older versions that the caller can read itself, which spares a large file the copy.
 
@@ -43,16 +43,15 @@ def transaction(
     try:
         with contextlib.ExitStack() as stack:
             database = stack.enter_context(contextlib.closing(_open(path, write)))
-            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             found = format_version(database)
+            if found > version:
+                raise _unknown_version(path, found)
             if found != version and (write or found not in read_as_is):
-                steps = _steps_to(version, database, schema, migrations or {}, path)
                 if not write:
                     database = stack.enter_context(contextlib.closing(_private_copy(database)))
-                    database.execute("BEGIN")
-                for step in steps:
-                    _apply(step, database)
-                database.execute(f"PRAGMA user_version = {version}")
+                _migrate(version, database, schema, migrations or {}, path)
+            database.execute("PRAGMA foreign_keys = ON")
+            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield database
             database.execute("COMMIT")
     except sqlite3.DatabaseError as error:
@@ -66,7 +65,6 @@ def format_version(database: sqlite3.Connection) -> int:
 def _connect(uri: str) -> sqlite3.Connection:
     database = sqlite3.connect(uri, timeout=_LOCK_TIMEOUT_SECONDS, isolation_level=None, uri=True)
     database.row_factory = sqlite3.Row
-    database.execute("PRAGMA foreign_keys = ON")
     return database
 
 
@@ -97,15 +95,25 @@ def _leave_write_ahead_mode(database: sqlite3.Connection) -> None:
     )
 
 
-def _steps_to(
+def _migrate(
     version: int, database: sqlite3.Connection, schema: str, migrations: Mapping[int, Migration], path: Path
-) -> list[Migration]:
+) -> None:
+    """Foreign keys are still off, so a table can be made anew without losing the rows that refer to it."""
+    database.execute("BEGIN IMMEDIATE")
+    found = format_version(database)  # Again, since another writer may have come first.
     if not database.execute("SELECT count(*) FROM sqlite_schema").fetchone()[0]:
-        return [schema]
-    found = format_version(database)
-    if found > version or any(older not in migrations for older in range(found, version)):
-        raise InputError(f"{path}: format version {found} is not known here; upgrade lgss-jax")
-    return [migrations[older] for older in range(found, version)]
+        _apply(schema, database)
+    elif found <= version and all(older in migrations for older in range(found, version)):
+        for older in range(found, version):
+            _apply(migrations[older], database)
+    else:
+        raise _unknown_version(path, found)
+    database.execute(f"PRAGMA user_version = {version}")
+    database.execute("COMMIT")
+
+
+def _unknown_version(path: Path, found: int) -> InputError:
+    return InputError(f"{path}: format version {found} is not known here; upgrade lgss-jax")
 
 
 def _private_copy(database: sqlite3.Connection) -> sqlite3.Connection:

@@ -1,6 +1,8 @@
 """Which subtitle files belong to which video, judged by their names."""
 
+import functools
 import re
+import time
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
@@ -10,6 +12,7 @@ from lgss_jax.support.inputs import VIDEO_SUFFIXES
 
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 
+_COARSEST_CLOCK_SECONDS = 2  # That of FAT disks.
 _LANGUAGE_CODE = re.compile(r"[a-z]{2,3}([-_][a-z0-9]{2,4}){0,2}")
 # Sequels and parts, which look like language codes. In lower case, "vi" is Vietnamese.
 _PART_NUMBER = re.compile(r"VI|(?i:ii|iii|iv|vii|ix|xi|xii|one|two|six|ten)")
@@ -28,19 +31,32 @@ traditional
 _TAGS = frozenset(_TAG_WORDS.split())
 
 
-def sidecars_in(folder: Path, also: Path | None = None) -> dict[str, list[Path]]:
+def subtitle_files(video: Path) -> list[Path]:
+    """The subtitle files of one video. A folder is listed once for all its videos, until it changes."""
+    folder, suffixes = video.parent.absolute(), VIDEO_SUFFIXES | {video.suffix.lower()}
+    status = folder.stat()
+    if (
+        abs(time.time() - status.st_ctime) < _COARSEST_CLOCK_SECONDS
+    ):  # Another change might get the same date.
+        return sidecars_in(folder, suffixes).get(video.name, [])
+    return _remembered_sidecars(folder, suffixes, status.st_mtime_ns, status.st_ctime_ns).get(video.name, [])
+
+
+@functools.lru_cache(32)
+def _remembered_sidecars(folder: Path, suffixes: frozenset[str], *_dates: int) -> dict[str, list[Path]]:
+    return sidecars_in(folder, suffixes)
+
+
+def sidecars_in(folder: Path, video_suffixes: frozenset[str] = VIDEO_SUFFIXES) -> dict[str, list[Path]]:
     """The subtitle files of a folder's videos, by the video's file name.
 
     Those of `film.mp4` are `film.srt` and `film.mp4.srt`, with any languages and flags before the ending:
     `film.en.vtt`, `film.German.forced.srt`. A file that fits two videos goes to the one with the longer name.
-
-    Args:
-      also: A file to count as a video whatever its ending.
     """
     files = sorted(folder.iterdir())
     videos: dict[str, list[str]] = defaultdict(list)
     for file in files:
-        if file.suffix.lower() in VIDEO_SUFFIXES or (also and file.name == also.name):
+        if file.suffix.lower() in video_suffixes:
             for name in {_folded(file.name), _folded(file.stem)}:
                 videos[name].append(file.name)
     found = defaultdict(list)

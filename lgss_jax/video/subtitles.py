@@ -12,7 +12,7 @@ import pysubs2
 from lgss_jax.errors import InputError
 from lgss_jax.support.progress import log
 from lgss_jax.support.text_rows import read_text
-from lgss_jax.video.sidecars import sidecars_in
+from lgss_jax.video.sidecars import subtitle_files
 from lgss_jax.video.source import open_container
 
 _TIME = r"(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,9}))?"
@@ -36,19 +36,16 @@ class Cue(NamedTuple):
     text: str
 
 
-def video_cues(video: Path, origin: float = 0.0, files: Sequence[Path] | None = None) -> list[Cue]:
+def video_cues(video: Path, origin: float = 0.0) -> list[Cue]:
     """The cues of all subtitle files beside a video, or else of its text tracks, in order of time.
 
     A subtitle file that cannot be read is left out, with a warning.
 
     Args:
       origin: The timestamp of the video's first frame, from which the tracks' times are counted.
-      files: Its subtitle files, if they are known already.
     """
-    if files is None:
-        files = sidecars_in(video.parent, also=video).get(video.name, [])
     cues: list[Cue] = []
-    for file in files:
+    for file in subtitle_files(video):
         try:
             cues += read_subtitles(file)
         except (InputError, OSError) as error:
@@ -148,14 +145,11 @@ def embedded_subtitles(video: Path, origin: float = 0.0) -> list[Cue]:
     """The cues of the text tracks; picture subtitles hold no words to read."""
     cues = []
     with open_container(video) as container:
-        streams = [stream for stream in container.streams.subtitles if stream.cctx]
+        codecs = {stream.index: stream.cctx.name for stream in container.streams.subtitles if stream.cctx}
         try:
-            for packet in container.demux(streams) if streams else ():
-                if (
-                    packet.pts is None
-                    or not packet.size
-                    or not (text := _packet_text(packet, packet.stream.cctx.name))
-                ):
+            for packet in container.demux(tuple(codecs)) if codecs else ():
+                text = _packet_text(packet, codecs[packet.stream_index]) if packet.size else ""
+                if not text or packet.pts is None or packet.time_base is None:
                     continue
                 start = float(packet.pts * packet.time_base) - origin
                 cues.append(Cue(start, start + float((packet.duration or 0) * packet.time_base), text))

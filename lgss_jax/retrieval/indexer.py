@@ -1,0 +1,192 @@
+"""Bringing one video's entry up to date, with no more work than its changes call for."""
+
+import functools
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, NotRequired, TypedDict
+
+import numpy as np
+
+from lgss_jax.errors import InputError
+from lgss_jax.features.cache import content_id
+from lgss_jax.features.encoders.checkpoint import Checkpoint
+from lgss_jax.features.modalities import Modality, embedding
+from lgss_jax.features.weights import Weights
+from lgss_jax.retrieval import disks
+from lgss_jax.retrieval.analysis import analyse, method_digest
+from lgss_jax.retrieval.index_file import Analysis, Entry, IndexFile, Snapshot, Transcript
+from lgss_jax.retrieval.lines import Line
+from lgss_jax.retrieval.old_transcripts import recover_transcript
+from lgss_jax.retrieval.transcription import transcribe
+from lgss_jax.scenes.model import SceneModel
+from lgss_jax.video.sidecars import subtitle_files
+from lgss_jax.video.subtitles import video_cues
+
+Status = Literal["added", "updated", "moved", "unchanged", "removed", "offline", "failed"]
+
+
+class Change(TypedDict):
+    """What became of one video. The counts are given if it is there, and `error` if it failed."""
+
+    video: str
+    status: Status
+    shots: NotRequired[int]
+    scenes: NotRequired[int]
+    cues: NotRequired[int]
+    error: NotRequired[Exception]
+
+
+class Indexer:
+    """Holds what all videos of one run share. The arguments are those of `update_index`."""
+
+    def __init__(
+        self,
+        index: IndexFile,
+        model: SceneModel | str | Path,
+        weights: Mapping[str, str],
+        *,
+        transcribe: bool,
+        thorough: bool,
+    ) -> None:
+        self._index, self._weights, self._thorough = index, weights, thorough
+        self._model = model if isinstance(model, SceneModel) else SceneModel.load(model)
+        self._method = method_digest(self._model, weights)
+        self._whisper: Checkpoint | None = (
+            Weights(weights).open("transcriber", "whisper") if transcribe else None
+        )
+        self._disk_of = functools.cache(disks.disk_of)
+        with index.reading(missing_ok=True) as snapshot:
+            self._stored_encoder = snapshot.encoder()
+        if self._stored_encoder is not None:
+            index.require_encoder(self._stored_encoder, self._embedder.encoder)
+
+    @functools.cached_property
+    def _embedder(self) -> Modality:
+        checkpoint = Weights(self._weights).open("search", "siglip", made_by=self._stored_encoder)
+        return embedding("search", checkpoint)
+
+    def update(self, video: Path, found_at: Path) -> Change:
+        """Adds or updates a video. An unchanged one costs a look at its size and dates."""
+        path = video.resolve()
+        with self._index.reading(missing_ok=True) as snapshot:
+            entry = snapshot.entry_at(str(path))
+            change = (
+                _change(snapshot, entry, "unchanged")
+                if entry and self._is_fresh(snapshot, entry, video)
+                else None
+            )
+        if not entry or not change:
+            return self._refresh(video, found_at, entry)
+        whereabouts = str(found_at), self._disk_of(path.parent)
+        if (entry.found_at, entry.disk) != whereabouts:
+            self._index.put_whereabouts(entry.path, *whereabouts)
+        return change
+
+    def _is_fresh(self, snapshot: Snapshot, entry: Entry, video: Path) -> bool:
+        transcriber = snapshot.transcriber(entry.content)
+        if self._whisper and transcriber != self._whisper.identity:
+            return False
+        return (
+            self._can_reuse(entry)
+            and video.is_file()
+            and entry.stamp == _stamp(_file_dates(video), transcriber)
+        )
+
+    def _can_reuse(self, entry: Entry) -> bool:
+        return entry.method == self._method and entry.thorough >= self._thorough
+
+    def _refresh(self, video: Path, found_at: Path, at_path: Entry | None) -> Change:
+        path = video.resolve()
+        dates = _file_dates(video) if video.is_file() else []  # First, so that a change meanwhile is noticed.
+        content = content_id(video)
+        with self._index.reading(missing_ok=True) as snapshot:
+            twins = snapshot.entries_with(content)
+        # The entry that this file continues: its own, or that of a file which is no longer where it was.
+        earlier = at_path if at_path in twins else next(filter(_has_left, twins), None)
+        analysis, thorough = self._analysis(video, content)
+        lines, transcriber = self._lines(video, content, analysis, earlier)
+        entry = Entry(
+            path=str(path),
+            found_at=str(found_at),
+            disk=self._disk_of(path.parent),
+            stamp=_stamp(dates, transcriber),
+            content=content,
+            encoder=self._embedder.encoder,
+            method=self._method,
+            thorough=thorough,
+            origin=analysis.origin,
+            shot_count=len(analysis.shots),
+        )
+        status: Status = "updated" if earlier or at_path else "added"
+        if earlier and self._holds(earlier, entry, analysis, lines):
+            status = "unchanged" if earlier.path == entry.path else "moved"
+        self._index.put(entry, analysis, lines, moved_from=earlier.path if earlier else None)
+        with self._index.reading() as snapshot:
+            return _change(snapshot, entry, status)
+
+    def _analysis(self, video: Path, content: str) -> tuple[Analysis, bool]:
+        """That of a file with the same content, or a new one; and whether it is thorough, which it stays."""
+        with self._index.reading(missing_ok=True) as snapshot:
+            twins = sorted(snapshot.entries_with(content), key=lambda twin: -twin.thorough)
+            if reusable := next(filter(self._can_reuse, twins), None):
+                return snapshot.analysis(reusable), reusable.thorough
+        thorough = self._thorough or any(twin.thorough for twin in twins)
+        return analyse(video, self._model, self._embedder, self._weights, thorough=thorough), thorough
+
+    def _lines(
+        self, video: Path, content: str, analysis: Analysis, earlier: Entry | None
+    ) -> tuple[list[Line], str | None]:
+        """The subtitles and then the transcript, and what made that. Once made, it stays unasked."""
+        subtitles = [Line(*cue) for cue in video_cues(video, analysis.origin)]
+        with self._index.reading(missing_ok=True) as snapshot:
+            stored = snapshot.transcript(content)
+            is_released = earlier and not earlier.method and snapshot.entry_at(earlier.path)
+            scene_texts = snapshot.lines(earlier.path) if earlier and is_released else []
+        transcript = stored
+        if self._whisper and (not stored or stored.transcriber != self._whisper.identity):
+            seconds = float(analysis.shots["end"][-1])
+            transcript = Transcript(
+                self._whisper.identity, transcribe(video, analysis.origin, seconds, self._whisper)
+            )
+        elif scene_texts and not stored:
+            transcript = recover_transcript(video, content, scene_texts, subtitles)
+        if not transcript:
+            return subtitles, None
+        if transcript != stored:
+            self._index.put_transcript(content, transcript)
+        return subtitles + transcript.lines, transcript.transcriber
+
+    def _holds(self, earlier: Entry, entry: Entry, analysis: Analysis, lines: list[Line]) -> bool:
+        """Whether the earlier entry has these very shots, scenes and lines."""
+        with self._index.reading() as snapshot:
+            if earlier.thorough != entry.thorough or not snapshot.entry_at(earlier.path):
+                return False
+            same_shots = np.array_equal(snapshot.shots(earlier.path), analysis.shots)
+            return same_shots and snapshot.lines(earlier.path) == lines
+
+
+def _change(snapshot: Snapshot, entry: Entry, status: Status) -> Change:
+    scenes = int(snapshot.shots(entry.path)["scene"][-1]) + 1
+    cues = snapshot.line_count(entry.path)
+    return Change(video=entry.path, status=status, shots=entry.shot_count, scenes=scenes, cues=cues)
+
+
+def _has_left(entry: Entry) -> bool:
+    """A video on a disk that is not mounted may still be there, so a file like it is a copy."""
+    if disks.is_missing(entry.path):
+        return not entry.disk or disks.is_mounted(entry)
+    try:
+        return content_id(Path(entry.path)) != entry.content
+    except (InputError, OSError):
+        return False
+
+
+def _file_dates(video: Path) -> list[tuple[str, int, int, int]]:
+    """Name, size and dates of a video and its subtitles. An editor can put mtime back, but not ctime."""
+    statuses = [(file.name, file.stat()) for file in (video, *subtitle_files(video)) if file.exists()]
+    return [(name, status.st_size, status.st_mtime_ns, status.st_ctime_ns) for name, status in statuses]
+
+
+def _stamp(dates: list[tuple[str, int, int, int]], transcriber: str | None) -> str:
+    return hashlib.sha256(repr((dates, transcriber)).encode()).hexdigest()[:32]
