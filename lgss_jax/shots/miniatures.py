@@ -7,7 +7,6 @@ import av
 import numpy as np
 from jaxtyping import UInt8
 
-from lgss_jax.shots.chunks import with_context as with_context
 from lgss_jax.video.filters import Chain, FrameFilter, upright
 
 SIZE = 64
