@@ -19,8 +19,9 @@ if not os.environ.get("LGSS_TEST_ENCODERS"):
 
 import torch
 import transformers
+from safetensors.torch import load_file
 
-from benchmarks.encoders import load_reference
+from benchmarks.encoders import load_reference, timm_name
 
 torch.set_grad_enabled(False)
 MEAN, SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
@@ -73,6 +74,29 @@ def test_other_resnets(pictures, tmp_path, design):
     pixels = np.stack([picture.resize((224, 224)) for picture in pictures])
     found = network(Weights({"place": tmp_path}).open("place", "resnet")).embed_pixels(pixels)
     np.testing.assert_allclose(found, theirs(as_input(pixels)).pooler_output[..., 0, 0], atol=1e-4)
+
+
+def test_a_resnet_of_timm(pictures):
+    checkpoint = Weights({"place": "timm/resnet50.a1_in1k"}).open("place", "resnet")
+    saved = load_file(checkpoint.files.path("model.safetensors"))
+    theirs = transformers.ResNetModel(transformers.ResNetConfig()).eval()
+    theirs.load_state_dict({key: saved[timm_name(key)] for key in theirs.state_dict()})
+    pixels = np.stack([picture.resize((224, 224)) for picture in pictures[:2]])
+    assert_alike(network(checkpoint).embed_pixels(pixels), theirs(as_input(pixels)).pooler_output[..., 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("role", "stored"),
+    [
+        ("place", "dinov2:e182c144c20a/1"),
+        ("detector", "detr:ffabb2f3c6e7/1"),
+        ("action", "xclip:a04e2a3ded60/1"),
+        ("search", "siglip:f3bcba2815ff/1"),
+    ],
+)
+def test_the_first_releases_defaults_are_found_again(role, stored):
+    checkpoint = Weights({}).open(role, stored.partition(":")[0], made_by=stored)
+    assert checkpoint.identity.startswith(f"{stored} (") and checkpoint.float32
 
 
 def test_xclip(pictures):

@@ -97,12 +97,18 @@ def file_stamp(path: Path) -> tuple[str, int, int, int, int]:
     return str(path.resolve()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+@functools.cache
+def _digests(folder: Path) -> ArrayCache:
+    return ArrayCache(folder / f"digests-v{_VERSION}")
+
+
 def file_digest(path: Path) -> str:
     """SHA-256. The file is read again only after it has changed."""
-    cache, stamp = ArrayCache(cache_folder() / f"digests-v{_VERSION}"), file_stamp(path)
+    cache, stamp = _digests(cache_folder()), file_stamp(path)
     if saved := cache.get(stamp):
         return str(saved["digest"])
-    age = time.time() - path.stat().st_ctime
+    status = path.stat()
+    age = time.time() - max(status.st_mtime, status.st_ctime)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     if age > _CLOCK_STEP_SECONDS:

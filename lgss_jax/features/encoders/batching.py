@@ -15,8 +15,6 @@ from lgss_jax.support.precision import has_fast_bfloat16
 Network = Callable[[Array], Array]
 """A pytree of weights that takes a batch."""
 
-_ACCELERATOR_FACTOR = 8
-
 
 def fastest_dtype(checkpoint: Checkpoint) -> DTypeLike:
     """What a network whose features bear bfloat16 should multiply in."""
@@ -24,11 +22,11 @@ def fastest_dtype(checkpoint: Checkpoint) -> DTypeLike:
 
 
 class Batched:
-    """A network at a fixed batch size: `cpu_size`, which suits a CPU's caches, or more on an accelerator."""
+    """A network at a fixed batch size, which on a CPU is small enough for its caches."""
 
-    def __init__(self, network: Network, cpu_size: int) -> None:
+    def __init__(self, network: Network, cpu_size: int, accelerator_size: int = 32) -> None:
         self.network = jax.device_put(network)
-        self.size = cpu_size if jax.default_backend() == "cpu" else _ACCELERATOR_FACTOR * cpu_size
+        self.size = cpu_size if jax.default_backend() == "cpu" else accelerator_size
 
     def __call__(self, inputs: Sequence[np.ndarray] | np.ndarray) -> Float[np.ndarray, "input ..."]:
         """The output for each of one or more inputs of the same shape."""

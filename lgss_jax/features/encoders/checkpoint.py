@@ -22,6 +22,7 @@ from lgss_jax.features.identity import Identity, Provenance
 _SAMPLES, _SAMPLE_BYTES = 256, 4096
 _BOOKKEEPING = ("_name_or_path", "transformers_version")  # Saving a model again changes these alone.
 _GEMMA_VOCABULARY = 256_000
+_TIMM_RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")  # timm gives no model_type.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +48,9 @@ class Checkpoint:
 
     @property
     def kind(self) -> str:
-        return str(self.config.get("model_type"))
+        if self.config.get("architecture") in _TIMM_RESNETS:
+            return "resnet"
+        return str(self.config.get("model_type") or self.config.get("architecture"))
 
     @property
     def is_siglip2(self) -> bool:

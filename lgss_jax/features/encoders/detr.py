@@ -126,7 +126,7 @@ class Detr:
         if "person" not in checkpoint.config["label2id"]:
             raise tensors.unsupported("has no class 'person'")
         self._person = int(checkpoint.config["label2id"]["person"])
-        self.detect_pixels = Batched(_Network.read(tensors), cpu_size=1)
+        self.detect_pixels = Batched(_Network.read(tensors), cpu_size=1, accelerator_size=8)
 
     def people(self, pictures: Sequence[Image.Image]) -> list[list[Image.Image]]:
         """Crops of each picture's largest people."""

@@ -22,22 +22,14 @@ _BATCH_NORM_EPSILON = 1e-5
 
 
 class Convolution(struct.PyTreeNode):
-    """With its frozen batch norm multiplied in. `kernel` is [height, width, channel, unit]."""
+    """`kernel` is [height, width, channel, unit]."""
 
     kernel: Weight
     bias: Weight
     stride: int = struct.field(pytree_node=False)
 
-    @classmethod
-    def read(cls, convolution: Tensors, norm: Tensors, stride: int) -> Self:
-        gain = norm["weight"] / np.sqrt(norm["running_var"] + _BATCH_NORM_EPSILON)
-        kernel = convolution["weight"].transpose(2, 3, 1, 0) * gain
-        return cls(kernel, norm["bias"] - norm["running_mean"] * gain, stride)
-
     def __call__(self, x: Maps) -> Maps:
         size = len(self.kernel)
-        if size == 1:  # XLA's matrix product is faster than its convolution.
-            return Linear(self.kernel[0, 0].T, self.bias)(x[:, :: self.stride, :: self.stride])
         convolved = jax.lax.conv_general_dilated(
             x,
             jnp.asarray(self.kernel),
@@ -49,11 +41,34 @@ class Convolution(struct.PyTreeNode):
         return convolved + self.bias
 
 
+class Pointwise(struct.PyTreeNode):
+    """A convolution of size 1, as the matrix product that XLA computes faster."""
+
+    linear: Linear
+    stride: int = struct.field(pytree_node=False)
+
+    def __call__(self, x: Maps) -> Maps:
+        return self.linear(x[:, :: self.stride, :: self.stride])
+
+
+Filter = Convolution | Pointwise
+
+
+def _read_filter(convolution: Tensors, norm: Tensors, stride: int) -> Filter:
+    """A convolution with its frozen batch norm multiplied in."""
+    gain = norm["weight"] / np.sqrt(norm["running_var"] + _BATCH_NORM_EPSILON)
+    bias = norm["bias"] - norm["running_mean"] * gain
+    weight = convolution["weight"] * gain[:, None, None, None]
+    if weight.shape[2:] == (1, 1):
+        return Pointwise(Linear(weight[..., 0, 0], bias), stride)
+    return Convolution(weight.transpose(2, 3, 1, 0), bias, stride)
+
+
 class Block(struct.PyTreeNode):
     """Two convolutions or, in a bottleneck, three, beside a shortcut."""
 
-    convolutions: list[Convolution]
-    shortcut: Convolution | None
+    convolutions: list[Filter]
+    shortcut: Filter | None
 
     def __call__(self, x: Maps) -> Maps:
         change = x
@@ -64,7 +79,7 @@ class Block(struct.PyTreeNode):
 
 
 class Backbone(struct.PyTreeNode):
-    stem: Convolution
+    stem: Filter
     blocks: list[Block]
 
     @classmethod
@@ -95,9 +110,9 @@ def _strides(count: int, stride: int, in_first: bool = False) -> list[int]:
     return [stride, 1, 1] if in_first else [1, stride, 1]
 
 
-def _read_transformers(tensors: Tensors, config: dict[str, object]) -> tuple[Convolution, list[Block]]:
-    def read(layer: Tensors, stride: int) -> Convolution:
-        return Convolution.read(layer / "convolution", layer / "normalization", stride)
+def _read_transformers(tensors: Tensors, config: dict[str, object]) -> tuple[Filter, list[Block]]:
+    def read(layer: Tensors, stride: int) -> Filter:
+        return _read_filter(layer / "convolution", layer / "normalization", stride)
 
     blocks = []
     for stage_number, stage in enumerate((tensors / "encoder.stages").numbered()):
@@ -111,20 +126,20 @@ def _read_transformers(tensors: Tensors, config: dict[str, object]) -> tuple[Con
     return read(tensors / "embedder.embedder", 2), blocks
 
 
-def _read_timm(tensors: Tensors) -> tuple[Convolution, list[Block]]:
+def _read_timm(tensors: Tensors) -> tuple[Filter, list[Block]]:
     blocks = []
     for stage_number in (1, 2, 3, 4):
         for block_number, block in enumerate((tensors / f"layer{stage_number}").numbered()):
             stride = 2 if stage_number > 1 and block_number == 0 else 1
             convolutions = [
-                Convolution.read(block / f"conv{number}", block / f"bn{number}", own_stride)
+                _read_filter(block / f"conv{number}", block / f"bn{number}", own_stride)
                 for number, own_stride in enumerate(_strides(3 if "conv3" in block else 2, stride), 1)
             ]
             shortcut = None
             if "downsample" in block:
-                shortcut = Convolution.read(block / "downsample.0", block / "downsample.1", stride)
+                shortcut = _read_filter(block / "downsample.0", block / "downsample.1", stride)
             blocks.append(Block(convolutions, shortcut))
-    return Convolution.read(tensors / "conv1", tensors / "bn1", 2), blocks
+    return _read_filter(tensors / "conv1", tensors / "bn1", 2), blocks
 
 
 class _Pooled(struct.PyTreeNode):
@@ -136,13 +151,16 @@ class _Pooled(struct.PyTreeNode):
 
 
 class ResNet:
-    """The mean of the last maps, from the 224-pixel middle of a picture resized to 256, as BaSSL takes it."""
+    """The mean of the last maps, from the 224-pixel middle of a picture resized to 256, as BaSSL takes it.
+
+    Always in float32: in bfloat16, ResNet-50's features agree with these to a cosine of only 0.998.
+    """
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         tensors = checkpoint.tensors()
         if "resnet" in tensors:  # A checkpoint with a classifier on top.
             tensors /= "resnet"
-        self.embed_pixels = Batched(_Pooled(Backbone.read(tensors, checkpoint.config)), cpu_size=4)
+        self.embed_pixels = Batched(_Pooled(Backbone.read(tensors, checkpoint.config)), cpu_size=2)
 
     def embed(self, pictures: Sequence[Image.Image]) -> Float[np.ndarray, "picture channel"]:
         return self.embed_pixels([imagenet_crop(picture) for picture in pictures])

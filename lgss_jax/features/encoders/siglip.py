@@ -131,7 +131,8 @@ class Siglip:
 
     @functools.cached_property
     def _text_tower(self) -> Batched:
-        return Batched(_TextTower.read(self._text_tensors, _settings(self._checkpoint, "text")), cpu_size=1)
+        tower = _TextTower.read(self._text_tensors, _settings(self._checkpoint, "text"))
+        return Batched(tower, cpu_size=1, accelerator_size=1)
 
     @functools.cached_property
     def _token_embeddings(self) -> Float[np.ndarray, "vocabulary width"]:

@@ -116,7 +116,8 @@ class XClip:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._size = checkpoint.config["vision_config"]["image_size"]
-        self.embed_pixels = Batched(_Network.read(checkpoint.tensors(fastest_dtype(checkpoint))), cpu_size=2)
+        network = _Network.read(checkpoint.tensors(fastest_dtype(checkpoint)))
+        self.embed_pixels = Batched(network, cpu_size=2, accelerator_size=16)
 
     def embed(self, clips: Sequence[Sequence[Image.Image]]) -> Float[np.ndarray, "clip width"]:
         return self.embed_pixels([np.stack([self._crop(frame) for frame in clip]) for clip in clips])
