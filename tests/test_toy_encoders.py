@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import huggingface_hub
+import jax
 import ml_dtypes
 import numpy as np
 import pytest
@@ -17,10 +18,20 @@ from toy_checkpoints import TOY_PHRASE, WIDTH, write_toy_checkpoints, write_toy_
 from lgss_jax import InputError
 from lgss_jax.features import audio
 from lgss_jax.features.encoders import batching
+from lgss_jax.features.encoders.attention import Attention
+from lgss_jax.features.encoders.layers import Linear
 from lgss_jax.features.identity import same_encoder
 from lgss_jax.features.modalities import open_modalities
 from lgss_jax.features.weights import Weights, network
 from lgss_jax.support.vectors import unit_length
+
+# The first numbers of what release 0.1 made of the toy checkpoints and the pictures below.
+RELEASED = {
+    "place": [-0.2484, -0.4792, 0.5144, -0.2328, -0.963],
+    "search": [0.8973, 0.1569, 0.6286, 0.7511, -0.4415],
+    "text": [0.5444, 1.3261, -0.2019, -1.1797, 0.8327],
+    "action": [0.8298, -1.0018, -1.5524, -2.5367, -2.8155],
+}
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +59,30 @@ def test_a_row_depends_on_its_shot_alone(toy_weights, pictures, name):
     assert rows.shape == (len(pictures), WIDTH) and rows.dtype == np.float32
     assert len(np.unique(rows.round(3), axis=0)) == len(pictures)
     np.testing.assert_allclose(describe(name, toy_weights, pictures[::-1])[::-1], rows, atol=0.02)
+
+
+def test_float32_gives_the_released_features(toy_weights, pictures, monkeypatch):
+    monkeypatch.setenv("LGSS_ENCODER_PRECISION", "float32")
+    weights = Weights(toy_weights)
+    found = {
+        "place": network(weights.open("place", "dinov2")).embed(pictures[:1]),
+        "search": network(weights.open("search", "siglip")).embed(pictures[:1]),
+        "text": network(weights.open("search", "siglip")).embed_text(["Hello!"]),
+        "action": network(weights.open("action", "xclip")).embed([pictures[:2]]),
+    }
+    for name, expected in RELEASED.items():
+        np.testing.assert_allclose(found[name][0, : len(expected)], expected, atol=1e-3, err_msg=name)
+
+
+@pytest.mark.parametrize("tokens", [5, 257])
+def test_attention_against_jax(tokens):
+    x = np.random.default_rng(0).normal(size=(2, tokens, 8)).astype(np.float32)
+    same = Linear(np.eye(8, dtype=np.float32))
+    attention, visible = Attention(same, same, same, same, heads=2), np.arange(tokens) % 3 > 0
+    heads = x.reshape(2, tokens, 2, 4)
+    expected = jax.jit(jax.nn.dot_product_attention)(heads, heads, heads, mask=visible[None])
+    found = jax.jit(lambda x: attention(x, attention.memory(x), visible))(x)
+    np.testing.assert_allclose(found, expected.reshape(x.shape), atol=1e-4)
 
 
 def test_cast_is_the_embedding_of_the_person_and_shares_the_network_of_place(toy_weights, pictures):
