@@ -1,4 +1,4 @@
-"""The recipe of the model that ships: similarities and shot lengths only, so any features will do.
+"""The model that ships: similarities and shot lengths only, so any features will do.
 
     lgss crossval --config=default --workdir=runs/cv --config.data.path=FOLDER
     lgss train --config=default --workdir=runs/default --config.data.path=FOLDER --config.data.fold=-1
@@ -19,7 +19,8 @@ def get_config() -> ConfigDict:
     config.bags = 4
     config.data.views = 6
     config.model = ConfigDict(
-        {"module": "similarity", "window": 12, "channels": 48, "lstm_units": 24, "noise": 1.7}
+        {"module": "similarity", "window": 12, "channels": 48, "lstm_units": 24, "noise": 1.7},
+        type_safe=False,
     )
     config.optimizer.update(
         learning_rate=2e-3, schedule="cosine", l2=1e-3, weight_decay=0.1, class_weights=(1.0, 2.0)

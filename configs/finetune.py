@@ -12,7 +12,6 @@ def get_config() -> ConfigDict:
     config = load_config("default")
     config.init = "default"
     config.bags = 1
-    config.model.members = 4
     config.data.fold = -1
     config.optimizer.update(learning_rate=5e-4, l2=0.0, weight_decay=0.0)
     return config

@@ -1,4 +1,4 @@
-"""The paper's model and recipe, over whichever modalities the data has.
+"""The paper's model and its training, over whichever modalities the data has.
 
     lgss train --config=paper --workdir=runs/paper --config.data.path=FOLDER
 
@@ -17,6 +17,9 @@ def get_config() -> ConfigDict:
     config.keep = "best"  # The epoch with the best validation AP, or the "last".
     config.init = ""  # A workdir or model file to fine-tune from, or "default".
     config.bags = 1  # Above 1: an ensemble, each member validated on its own share of the films.
+    config.precision = (
+        "tensorfloat32"  # Of an accelerator's products in training. Or "float32" or "bfloat16".
+    )
 
     config.data = data = ConfigDict()
     data.path = ""
@@ -27,7 +30,8 @@ def get_config() -> ConfigDict:
     data.views = 1  # Each training film, and this many less one altered copies of it.
     data.made_up_labels = False  # Self-supervised: splices are the boundaries, and no labels are read.
 
-    config.model = model = ConfigDict()
+    # Not type-safe, so that a class or a function may take the place of a name.
+    config.model = model = ConfigDict(type_safe=False)
     model.module = "lgss"  # Or a Flax module of your own; the other keys are its arguments.
     model.context = 2
     model.window = 10
@@ -41,12 +45,23 @@ def get_config() -> ConfigDict:
     model.default_weight = 0.2
     model.difference_only = ("audio",)
 
-    config.optimizer = optimizer = ConfigDict()
+    config.loss = loss = ConfigDict(type_safe=False)
+    # Or "focal", "class_balanced", "crf" or a function of your own; any other keys are its arguments.
+    loss.function = "cross_entropy"
+
+    config.optimizer = optimizer = ConfigDict(type_safe=False)
+    optimizer.transform = "adam"  # Or any Optax optimiser: its name, its function, or a whole transformation.
     optimizer.learning_rate = 0.01
-    optimizer.schedule = "step"  # A tenth from half way on. Or "cosine".
+    optimizer.schedule = "step"  # A tenth from half way on. Or "cosine", "constant" or an Optax schedule.
+    optimizer.warmup = None  # A share of all steps. None: 0.05 with "cosine", and otherwise 0.
+    optimizer.b1 = 0.9  # Adam's.
+    optimizer.b2 = 0.999
     optimizer.l2 = 5e-4  # Added to the gradient.
     optimizer.weight_decay = 0.0  # Applied to the weights, as in AdamW.
+    optimizer.clip_norm = 0.0  # Above 0, the gradient's largest global norm.
+    optimizer.ema_decay = 0.0  # Above 0, a moving average of the weights is validated and kept.
     optimizer.class_weights = (0.5, 5.0)
+    optimizer.loss_normaliser = "weights"  # A batch's loss is divided by its class weights, or its "cuts".
 
     config.grouping = grouping = ConfigDict()
     grouping.enabled = True

@@ -7,24 +7,15 @@ from collections.abc import Sequence
 
 from ml_collections import ConfigDict
 
-from lgss_jax.experiments.rows import Row, experiment_config
+from lgss_jax.experiments.rows import BASELINE_LABELS, Row, experiment_config
 
 
 def rows(modalities: Sequence[str]) -> list[Row]:
     """The paper gives its baselines the place features alone; Table 4 gives them all."""
     place, local = {"data.modalities": modalities[:1]}, {"grouping.enabled": False}
     base = {**local, "model.use_bnet": False, "model.use_lstm": False}
-    baselines = {
-        "random": "Random guess",
-        "graphcut": "GraphCut (Rasheed)",
-        "scsa": "SCSA (Chasanis)",
-        "dp": "DP (Han)",
-        "grouping": "Grouping (Rotman)",
-        "storygraph": "StoryGraph (Tapaswi)",
-        "siamese": "Siamese (Baraldi)",
-    }
     return [
-        *(Row(label, place, baseline=name) for name, label in baselines.items()),
+        *(Row(label, place, baseline=name) for name, label in BASELINE_LABELS.items()),
         Row("LGSS: base", {**base, **place}),
         Row("LGSS: all modalities", base),
         Row("LGSS: and BNet", {**local, "model.use_lstm": False}),

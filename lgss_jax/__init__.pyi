@@ -1,6 +1,7 @@
 # The public API. Tools read this file, and `__init__.py` loads each name from it on first use.
 
 from . import grouping as grouping
+from . import losses as losses
 from . import metrics as metrics
 from . import models as models
 from .config import load_config as load_config
@@ -35,6 +36,7 @@ from .shots.transitions import score_shots as score_shots
 from .synthetic.features import synthetic_film as synthetic_film
 from .training.evaluation import evaluate as evaluate
 from .training.hosts import join_hosts as join_hosts
+from .training.model_card import export_model as export_model
 from .training.run import train as train
 
 __version__: str

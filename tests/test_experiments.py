@@ -1,5 +1,6 @@
 import csv
-import functools
+import dataclasses
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,38 +8,9 @@ import pytest
 from conftest import TINY, WIDTHS, tiny_config
 
 import lgss_jax
-from lgss_jax import InputError, synthetic_film
-from lgss_jax.experiments import baselines
-from lgss_jax.experiments.baselines.sequential import _by_end
+from lgss_jax import Film, InputError, synthetic_film
 from lgss_jax.experiments.rows import Row, experiment_config
-from lgss_jax.training.input import augmentation
-
-
-@pytest.mark.parametrize("name", baselines.NAMES)
-def test_baselines_beat_chance_on_clear_scenes(name):
-    loaders = [functools.partial(synthetic_film, seed, 200, noise=0.3) for seed in range(4)]
-    baseline = lgss_jax.fit_baseline(name, loaders[:2], loaders[2:3])
-    ap = lgss_jax.score([baseline.predict(loaders[3]())])["ap"]
-    assert ap < 0.2 if name == "random" else ap > 0.25
-    assert not baseline.predict(synthetic_film(0, 2)).prediction.any()
-
-
-def test_span_totals_against_brute_force():
-    gains = np.random.default_rng(0).normal(size=(80, 64)).astype("f")
-    for end, more in ((5, 0), (5, 5), (79, 63), (70, 9)):
-        assert _by_end(gains)[end, more] == pytest.approx(
-            sum(gains[end - more + k, k] for k in range(more + 1)), abs=1e-4
-        )
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_views_keep_labels_true(seed):
-    film = synthetic_film(seed, 80)
-    scene = np.append(0, film.boundary.cumsum())
-    order, labels = augmentation.rearranged(np.random.default_rng(seed), film.boundary)
-    assert len(set(order)) == len(order) and (labels == (np.diff(scene[order]) != 0)).all()
-    order, labels = augmentation.spliced(np.random.default_rng(seed), film.boundary)
-    assert sorted(order) == list(range(80)) and (labels == (np.diff(order) != 1)).all()
+from lgss_jax.training.workdir import read_record
 
 
 def test_pretraining_needs_no_labels_and_fine_tuning_starts_from_it(films, tmp_path):
@@ -54,9 +26,9 @@ def test_pretraining_needs_no_labels_and_fine_tuning_starts_from_it(films, tmp_p
         lgss_jax.train(tiny_config(films, **gentle, **{"model.lstm_units": 4}), tmp_path / "other")
 
 
-@pytest.mark.parametrize("table", range(3, 8))
+@pytest.mark.parametrize("table", ["comparison", *(f"table{number}" for number in range(3, 8))])
 def test_every_tables_rows_are_valid_configs(table):
-    rows = lgss_jax.load_config(f"table{table}").rows(["place", "cast", "audio"])
+    rows = lgss_jax.load_config(table).rows(["place", "cast", "audio"])
     assert len({row.label for row in rows}) == len(rows) > 4
     for row in rows:
         lgss_jax.load_config(row.config, row.overrides)
@@ -78,3 +50,35 @@ def test_the_runner_writes_its_table_and_resumes(films, tmp_path, monkeypatch):
     assert all(row["ap_low"] <= row["ap"] <= row["ap_high"] for row in result["rows"])
     monkeypatch.setattr("lgss_jax.experiments.runner.train", None)
     assert lgss_jax.run_experiment(config, tmp_path) == result
+
+
+def test_transfer_rows_start_from_models_of_the_source(films, tmp_path):
+    for seed in range(10, 13):
+        synthetic_film(seed, 60, WIDTHS).save(tmp_path / f"source/{seed}.npz")
+    for number, path in enumerate(sorted(films.iterdir())):
+        film = Film.load(path)
+        film = film.replace(annotators={"first": film.boundary, "late": np.roll(film.boundary, 1)})
+        film.save(tmp_path / "target" / ("train", "val", "test")[number % 3] / path.name)
+    quick = {**TINY, "epochs": 1}
+    shipped = lgss_jax.load_config("table7").rows(list(WIDTHS))
+    rows = [
+        dataclasses.replace(row, overrides=quick)
+        for row in shipped
+        if row.pretraining and row.config == "paper"
+    ]
+    config = experiment_config("transfer", "Transfer", lambda _: rows)
+    config.update(seeds=1, data={"path": str(tmp_path / "target"), "source": str(tmp_path / "source")})
+    result = lgss_jax.run_experiment(config, tmp_path / "out")
+    for row in result["rows"]:
+        assert row["ap/first"] == row["ap"] != row["ap/late"] and 0 < row["auc"] < 1
+    assert "AP by annotator" in Path(result["markdown"]).read_text()
+
+    records = {folder: read_record(folder) for folder in tmp_path.glob("out/runs/*")}
+    sources = [Path(record["config"]["init"]) for record in records.values() if record["config"]["init"]]
+    assert len(records) == 4 and len(sources) == 2
+    assert {records[source]["config"]["data"]["made_up_labels"] for source in sources} == {False, True}
+    assert all(records[source]["films"]["train"].keys() < {"10", "11", "12"} for source in sources)
+
+    shutil.copy(next(tmp_path.glob("target/test/*")), tmp_path / "source/renamed.npz")
+    with pytest.raises(InputError, match=r"is a copy of .*renamed\.npz"):
+        lgss_jax.run_experiment(config, tmp_path / "out")

@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 from conftest import lgss
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
-from lgss_jax import Film, score, synthetic_film
-from lgss_jax.metrics import average_precision, mean_iou
+from lgss_jax import Film, InputError, score, synthetic_film
+from lgss_jax.metrics import average_precision, best_threshold, mean_iou, recall_within
 
 
 def test_golden(shared):
@@ -52,3 +52,46 @@ def test_films_without_a_boundary_do_not_count_towards_ap():
     assert [row["ap"] for row in result["films"]] == [None, None, 0.5]
     assert [row["miou"] for row in result["films"]][:2] == [1, 1]
     assert result["ap"] == 0.5
+
+
+@pytest.mark.parametrize("kind", [list, np.int8, np.int64, np.float32])
+def test_labels_of_any_type_and_unknown_ones(kind):
+    def typed(*values):
+        return list(values) if kind is list else np.array(values, kind)
+
+    shots = [[0, 9], [10, 19], [20, 29], [30, 39]]
+    assert mean_iou(shots, typed(1, 0, 0), typed(0, 0, 1)) == pytest.approx((1 / 3 + 1 / 2) / 2)
+    assert mean_iou(shots, typed(1, -1, 0), typed(1, 1, 0)) == 1
+    assert average_precision(typed(1, -1, 0, 1), [0.9, 0.8, 0.7, 0.6]) == pytest.approx((1 + 2 / 3) / 2)
+    assert 0.2 <= best_threshold([(typed(0, 1, -1, -1, -1), [0.2, 0.4, 0.5, 0.5, 0.5])]) < 0.4
+    assert recall_within([1.0, 50.0], typed(51, 20, 2), 3) == 1
+
+
+@pytest.mark.parametrize(("labels", "scores"), [([0, 2], [0, 1]), ([0, 1], [0.5]), ([0, 1], [0, np.nan])])
+def test_impossible_labels_and_scores_are_refused(labels, scores):
+    with pytest.raises(InputError):
+        average_precision(labels, scores)
+
+
+def test_pooled_metrics_match_scikit_learn():
+    random = np.random.default_rng(0)
+    labels, scores, raw = (
+        random.integers(-1, 2, (2, 50)),
+        random.integers(9, size=(2, 50)) / 8,
+        random.random((2, 50)),
+    )
+    films = [film_of(*row) for row in zip(labels, scores, strict=True)]
+    known, result = labels >= 0, score(films, threshold=0.9)
+    assert result["auc"] == pytest.approx(roc_auc_score(labels[known], scores[known]))
+    assert result["pooled_f1"] == pytest.approx(f1_score(labels[known], scores[known] > 0.5))
+    result = score(film.replace(uncalibrated=row) for film, row in zip(films, raw, strict=True))
+    assert result["pooled_f1"] == pytest.approx(f1_score(labels[known], raw[known] > 0.5))
+
+
+def test_each_annotator_and_their_mean():
+    film = film_of([1, 0], [0.9, 0.1]).replace(annotators={"ann": [1, 0], "bo": [0, 1]})
+    assert {name: row["ap"] for name, row in score([film])["annotators"].items()} == {
+        "ann": 1,
+        "bo": 0.5,
+        "mean": 0.75,
+    }

@@ -2,46 +2,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import traverse_util
 
 from lgss_jax import synthetic_film
 from lgss_jax.models import LGSS, AudioCNN
 from lgss_jax.models.difference import channel_cosines
-from lgss_jax.models.relation import max_response
-from lgss_jax.scenes.inference import _log_odds, local_log_odds
-from lgss_jax.scenes.pytorch_checkpoint import convert_state_dict
-from lgss_jax.training.step import initial_state, label_weights, weighted_cross_entropy
-
-
-def test_golden_logits_loss_and_gradients(shared):
-    golden = np.load(shared / "golden/model.npz")
-
-    def section(prefix):
-        return {key.removeprefix(prefix): golden[key] for key in golden if key.startswith(prefix)}
-
-    variables = convert_state_dict(section("state/"))
-    features = {name: np.stack([rows[:13], rows[10:]]) for name, rows in section("input/").items()}
-    present = {name: np.ones((2, 13), bool) for name in features}
-    labels, weights = golden["labels"].reshape(2, 10), jnp.array([0.5, 5.0])
-
-    def loss(params):
-        logits = LGSS(channels=16, lstm_units=12).apply({**variables, "params": params}, features, present)
-        return weighted_cross_entropy(logits, labels, weights).sum() / label_weights(
-            labels, weights
-        ).sum(), logits
-
-    (value, logits), gradients = jax.jit(jax.value_and_grad(loss, has_aux=True))(variables["params"])
-    np.testing.assert_allclose(logits.reshape(20, 2), golden["logits"], atol=1e-5)
-    np.testing.assert_allclose(value, golden["loss"], atol=1e-5)
-    # Our one LSTM bias has the gradient of each of the official two.
-    halved = {key: value / 2 if ".lstm.bias" in key else value for key, value in section("grad/").items()}
-    ours = traverse_util.flatten_dict(gradients)
-    expected = traverse_util.flatten_dict(convert_state_dict(halved)["params"])
-    assert expected.keys() == {path for path in ours if "cnn" not in path}
-    for path, gradient in expected.items():
-        np.testing.assert_allclose(
-            ours[path], gradient, atol=1e-4 * np.abs(gradient).max(), err_msg=str(path)
-        )
+from lgss_jax.models.relation import _sum_by_masks, _sum_by_scatter, max_response
+from lgss_jax.scenes.inference import local_log_odds, span_log_odds
+from lgss_jax.training.step import initial_variables
 
 
 def convolved(shots, weights):
@@ -102,16 +69,22 @@ def test_missing_sound_stays_out_of_batch_norm():
 
 
 @pytest.mark.parametrize(
-    "options",
-    [{"window": 4}, {"window": 5, "context": 1}, {"window": 1, "use_bnet": False}, {"use_lstm": False}],
+    ("options", "any_length"),
+    [
+        ({"window": 4}, True),
+        ({"window": 5, "context": 1}, True),
+        ({"window": 5, "context": 1}, False),
+        ({"window": 1, "use_bnet": False}, True),
+        ({"use_lstm": False}, True),
+    ],
 )
-def test_every_cut_is_the_mean_of_its_windows_and_lengths_share_a_compilation(options):
+def test_every_cut_is_the_mean_of_its_windows_and_lengths_share_a_compilation(options, any_length):
     module = LGSS(channels=4, lstm_units=4, head_units=4, **options)
-    variables = initial_state(module, (("cast", (3,)), ("x", (5,))), 0).variables
+    variables = jax.jit(lambda: initial_variables(module, (("cast", (3,)), ("x", (5,))), 0))()
     films = [synthetic_film(n, n, {"x": 5, "cast": 3}) for n in (1, 2, 5, 131, 1, 700, 132, 1)]
-    before = _log_odds._cache_size()
-    results = list(local_log_odds(module, variables, films))
-    assert _log_odds._cache_size() == before + 1
+    before = span_log_odds._cache_size()
+    results = list(local_log_odds(module, variables, films, any_length))
+    assert span_log_odds._cache_size() == before + 1
     assert [(film, len(odds)) for film, odds in results] == [(film, len(film) - 1) for film in films]
 
     stride = max(module.window // 2, 1)
@@ -126,3 +99,23 @@ def test_every_cut_is_the_mean_of_its_windows_and_lengths_share_a_compilation(op
         cuts = starts[:, None] + np.arange(module.window)
         expected = [(logits[..., 1] - logits[..., 0])[cuts == cut].mean() for cut in range(len(odds))]
         np.testing.assert_allclose(odds, expected, atol=1e-5)
+
+
+def test_both_ways_to_sum_the_relations_gradient_agree():
+    random = np.random.default_rng(0)
+    terms, winner = list(random.normal(size=(3, 4, 2, 50)).astype("f")), random.integers(96, size=(4, 2, 50))
+    expected = np.stack([np.bincount(winner.ravel(), term.ravel(), 96) for term in terms], axis=1)
+    for summed in (_sum_by_scatter, _sum_by_masks):
+        np.testing.assert_allclose(jax.jit(summed, static_argnums=2)(terms, winner, 96), expected, atol=1e-5)
+
+
+def test_lgss_takes_any_length():
+    module = LGSS(window=4, channels=4, lstm_units=4, head_units=4)
+    shots = np.random.default_rng(0).normal(size=(1, 12, 5)).astype("f")
+    variables, apply = jax.jit(module.init)(jax.random.key(0), {"x": shots[:, :4]}), jax.jit(module.apply)
+    assert apply(variables, {"x": shots[:, :5]}).shape == (1, 2, 2)
+    # Nine cuts make windows from cuts 0, 2, 4 and 5.
+    whole, third, last = (apply(variables, {"x": part})[0] for part in (shots, shots[:, 4:11], shots[:, 5:]))
+    np.testing.assert_allclose(whole[-2:], [(third[-1] + last[-2]) / 2, last[-1]], atol=1e-6)
+    with pytest.raises(ValueError, match="one cut needs 4 shots"):
+        apply(variables, {"x": shots[:, :3]})

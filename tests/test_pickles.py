@@ -6,10 +6,8 @@ import zipfile
 
 import numpy as np
 import pytest
-from conftest import lgss
 from dataset_helpers import DATA
 
-import lgss_jax
 from lgss_jax import InputError
 from lgss_jax.support.pickles import load_pickle
 
@@ -38,26 +36,3 @@ def test_both_pytorch_formats(name):
     contents = load_pickle(DATA / name)
     assert contents["epoch"] == 3
     np.testing.assert_equal(contents["state_dict"]["view"], np.arange(12, dtype="f").reshape(3, 4).T[1:])
-
-
-@pytest.mark.parametrize("is_zip", [True, False])
-def test_the_official_checkpoint(shared, tmp_path, is_zip):
-    torch = pytest.importorskip("torch")
-    golden = np.load(shared / "golden/model.npz")
-    state = {
-        key.removeprefix("state/"): torch.tensor(golden[key]).float()
-        for key in golden
-        if key.startswith("state/")
-    }
-    torch.save(
-        {"state_dict": state, "epoch": 1},
-        tmp_path / "model_best.pth.tar",
-        _use_new_zipfile_serialization=is_zip,
-    )
-    lgss("import-checkpoint", tmp_path / "model_best.pth.tar", "--workdir", tmp_path / "run")
-    model = lgss_jax.SceneModel.load(tmp_path / "run")
-    features = {name: golden[f"input/{name}"][None, :13] for name in model.schema.shapes}
-    logits = model.module.apply(
-        model.variables, features, {name: np.ones((1, 13), bool) for name in features}
-    )
-    np.testing.assert_allclose(logits[0], golden["logits"][:10], atol=1e-5)

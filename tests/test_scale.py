@@ -3,11 +3,13 @@
 import functools
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
+import types
 from pathlib import Path
 
 import jax
@@ -23,8 +25,10 @@ from lgss_jax.grouping.films import compiled_group
 from lgss_jax.grouping.super_shots import Objective, Refinement
 from lgss_jax.metrics import METRICS
 from lgss_jax.models import LGSS
-from lgss_jax.training import hosts, step
+from lgss_jax.training import hosts, step, validation
+from lgss_jax.training.dispatch import Dispatch, steps_of_one, steps_of_several
 from lgss_jax.training.input.feature_store import BATCH_AXES
+from lgss_jax.training.run import train_together
 from lgss_jax.training.workdir import claim
 
 # Batch norm and noise. Its sums are smooth, so Adam does not magnify rounding.
@@ -50,20 +54,28 @@ def history(workdir):
 
 
 def on_two_processes(*words):
+    first, second = two_processes(command(*words), command(*words))
+    assert (first.returncode, second.returncode) == (0, 0), first.stderr + second.stderr
+    return first.stdout
+
+
+def two_processes(*commands):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     flags = [f"--coordinator={address}", "--processes=2"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     processes = [
-        subprocess.Popen(command(*words, *flags, f"--process-id={n}"), stdout=subprocess.PIPE, text=True)
-        for n in (0, 1)
+        subprocess.Popen([*words, *flags, f"--process-id={n}"], **pipes) for n, words in enumerate(commands)
     ]
     try:
-        outputs = [process.communicate(timeout=240)[0] for process in processes]
+        outputs = [process.communicate(timeout=240) for process in processes]
     finally:
         for process in processes:
             process.kill()
-    assert [process.returncode for process in processes] == [0, 0]
-    return outputs[0]
+    return [
+        subprocess.CompletedProcess(p.args, p.returncode, *texts)
+        for p, texts in zip(processes, outputs, strict=True)
+    ]
 
 
 def test_one_device_four_devices_and_two_processes_agree(films, tmp_path):
@@ -97,25 +109,24 @@ def test_bfloat16_keeps_float32_state(films, run, tmp_path):
     )
 
 
-def test_runs_trained_together_match_those_trained_alone(films, tmp_path):
-    config = tiny_config(films, epochs=2, **{"data.folds": 3, "grouping.enabled": False})
-    for together in (1, 3):
-        lgss_jax.cross_validate(config, tmp_path / str(together), together=together)
-    for fold in range(3):
-        assert history(tmp_path / f"3/seed0/fold{fold}") == pytest.approx(
-            history(tmp_path / f"1/seed0/fold{fold}"), abs=1e-4
-        )
+def test_runs_trained_together_match_those_trained_alone(films, run, tmp_path):
+    before = steps_of_several._cache_size()
+    train_together([(tiny_config(films, seed=seed), tmp_path / str(seed)) for seed in (1, 0)])
+    assert steps_of_several._cache_size() > before
+    assert history(tmp_path / "0") == pytest.approx(history(run), abs=1e-4)
+    assert history(tmp_path / "1") != pytest.approx(history(run), abs=1e-4)
 
 
-def traced_step(dtype="float32"):
+def traced_step(dtype="float32", precision="tensorfloat32"):
     module = LGSS(window=2, channels=4, lstm_units=4, dtype=dtype)
+    learner = step.Learner.from_config(lgss_jax.load_config("paper", {"precision": precision}), module)
     shapes, rows = {"place": (8,), "audio": (257, 90)}, (2, 2, 4, 5)
-    state = jax.eval_shape(lambda: step.initial_state.__wrapped__(module, tuple(shapes.items()), 0))
+    state = step.initial_state.eval_shape(learner, tuple(shapes.items()), 0, {})
     like = functools.partial(jax.ShapeDtypeStruct, sharding=hosts.sharding(*BATCH_AXES))
     features = {name: like(rows + shape, "float32") for name, shape in shapes.items()}
     batches = step.Batch(features, dict.fromkeys(shapes, like(rows, bool)), like((2, 2, 4, 2), "int32"))
-    recipe = step.Recipe(0, 0.0, 0.0, np.ones(2))
-    return step.train_steps.trace(module, state, batches, recipe, np.ones(2), 0, 2)
+    dispatch = Dispatch(batches, step.RunConstants(0, np.ones(2)), np.ones(2), np.int32(0), np.int32(2))
+    return steps_of_one.trace(learner, state, dispatch)
 
 
 def test_each_device_works_on_its_own_rows():
@@ -124,10 +135,15 @@ def test_each_device_works_on_its_own_rows():
     assert b"all-reduce" in program and b"all-gather" not in program and b"all-to-all" not in program
 
 
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_step_and_the_grouping_lower_for_accelerators(platform):
-    traced = traced_step("bfloat16")
-    assert "stablehlo.convolution" in traced.lower(lowering_platforms=(platform,)).as_text()
+@pytest.mark.parametrize(
+    ("platform", "dtype", "precision", "stated"),
+    [("cuda", "float32", "tensorfloat32", "HIGH"), ("tpu", "bfloat16", "float32", "HIGHEST")],
+)
+def test_the_step_and_the_grouping_lower_for_accelerators(platform, dtype, precision, stated):
+    program = traced_step(dtype, precision).lower(lowering_platforms=(platform,)).as_text()
+    assert "stablehlo.convolution" in program and "scatter" not in program
+    products = [line for line in program.splitlines() if "stablehlo.dot_general" in line]
+    assert products and all(f"precision = [{stated}" in line for line in products)
     film = ScoredShots(np.ones((9, 4), "f"), np.zeros(8), np.arange(10.0))
     padded = super_shots(film, np.arange(3), 256, Grouping())
     traced = compiled_group.trace(padded, Objective(1.0, 0.0), Refinement(4, 0.5))
@@ -195,4 +211,65 @@ def test_a_checkpoint_restores_onto_more_devices(films, tmp_path):
 
 def test_two_runs_cannot_share_a_workdir(films, tmp_path):
     with claim(tmp_path, {}), pytest.raises(InputError, match="another run is using"):
+        lgss_jax.train(tiny_config(films), tmp_path)
+
+
+def test_a_failing_disk_on_one_host_ends_both(films, tmp_path):
+    fail = (
+        "from lgss_jax.training.input.feature_store import _DiskStore; from lgss_jax.cli import main; "
+        "_DiskStore._read = lambda *_, **__: open('lost-disk/features'); main()"
+    )
+    words = ["train", *NORMED, f"--config.data.path={films}", f"--workdir={tmp_path}"]
+    sound, failing = two_processes(command(*words), [sys.executable, "-c", fail, *words])
+    assert "lost-disk/features: No such file" in failing.stderr and failing.returncode == 1
+    assert "another host has stopped" in sound.stderr and sound.returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("tasks", "task", "visible", "expected"),
+    [
+        (2, 0, "0,1,2,3", [0, 1, 2, 3]),
+        (4, 1, "0,1,2,3", [2, 3]),
+        (8, 3, "0,1,2,3", [3]),
+        (8, 3, "0", [0]),
+        (4, 1, "0,1", [0, 1]),
+    ],
+)
+def test_slurm_tasks_on_two_nodes_use_all_four_gpus_of_each(tasks, task, visible, expected):
+    slurm = {"SLURM_NTASKS": tasks, "SLURM_STEP_NUM_NODES": 2, "SLURM_LOCALID": task, "SLURM_GPUS_ON_NODE": 4}
+    environment = {name: str(value) for name, value in slurm.items()}
+    assert hosts.slurm_devices({**environment, "CUDA_VISIBLE_DEVICES": visible}) == expected
+    assert hosts.slurm_devices(environment) is None
+
+
+def test_ctrl_c_saves_and_then_stops(films, run, tmp_path, monkeypatch):
+    real = validation.validation_metrics
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(
+            validation, "validation_metrics", lambda *args: signal.raise_signal(signal.SIGINT) or real(*args)
+        )
+        lgss_jax.train(tiny_config(films), tmp_path)
+    assert len(saved_steps(tmp_path)) == 1
+    np.testing.assert_equal(
+        lgss_jax.train(tiny_config(films), tmp_path).variables, SceneModel.load(run).variables
+    )
+
+
+def test_ctrl_c_in_a_finaliser_is_not_lost():
+    code = """
+import signal, time
+from lgss_jax.cli.process import set_up
+set_up()
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+Garbage()
+time.sleep(30)
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == -signal.SIGINT
+
+
+def test_a_disk_without_room_for_a_checkpoint(films, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: types.SimpleNamespace(free=100))
+    with pytest.raises(OSError, match=r"No space left.*checkpoints"):
         lgss_jax.train(tiny_config(films), tmp_path)

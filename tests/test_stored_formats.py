@@ -43,8 +43,7 @@ def test_prepared_dataset(answers):
 
 
 def config_of(run):
-    members = {"model.members": 2} if run["config"] == "finetune" else {}
-    return lgss_jax.load_config(run["config"], run["overrides"] | members)
+    return lgss_jax.load_config(run["config"], run["overrides"])
 
 
 def assert_recorded_scores(model, run, tolerance):

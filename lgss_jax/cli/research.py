@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import lgss_jax
-from lgss_jax.cli.options import Json, OwnConfig
+from lgss_jax.cli.options import Json, Overwrite, OwnConfig
 from lgss_jax.cli.output import print_json, print_scenes, print_table
+from lgss_jax.cli.process import joined_hosts, reserve_device_memory
 from lgss_jax.errors import InputError
 from lgss_jax.support.progress import log
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
 
 app = typer.Typer()
 
@@ -22,6 +26,8 @@ _HEADINGS = {
     "recall": "recall",
     "f1": "F1",
     "recall_at_3s": "recall@3s",
+    "auc": "AUC",
+    "pooled_f1": "pooled F1",
 }
 _TAKES_OVERRIDES = {"allow_extra_args": True, "ignore_unknown_options": True}
 Config = Annotated[
@@ -37,7 +43,7 @@ Processes = Annotated[int | None, typer.Option(help="With --coordinator: how man
 ProcessId = Annotated[int | None, typer.Option(help="With --coordinator: this one's number, from 0.")]
 
 
-def _configured(source: str, context: typer.Context) -> Any:
+def _configured(source: str, context: typer.Context) -> "ConfigDict":
     overrides, words = {}, iter(context.args)
     for word in words:
         key, has_value, value = word.removeprefix("--config.").partition("=")
@@ -74,9 +80,9 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a model. Run the same command again to resume."""
-    if distributed or coordinator:
-        lgss_jax.join_hosts(coordinator, processes, process_id)
-    model = lgss_jax.train(_configured(config, context), workdir)
+    reserve_device_memory()
+    with joined_hosts(workdir, distributed, coordinator, processes, process_id):
+        model = lgss_jax.train(_configured(config, context), workdir)
     if as_json:
         print_json({"workdir": str(workdir), **vars(model.decision)})
 
@@ -87,6 +93,10 @@ def evaluate(
     split: Annotated[str, typer.Option(help="train, val or test.")] = "test",
     data: Annotated[Path | None, typer.Option(help="Other films to test on, for transfer.")] = None,
     config: OwnConfig = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="Test this model on --data: a path, OWNER/NAME on Hugging Face, or default."),
+    ] = None,
     distributed: Distributed = False,
     coordinator: Coordinator = None,
     processes: Processes = None,
@@ -94,10 +104,10 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a trained model before and after grouping, and save its predictions."""
-    if distributed or coordinator:
-        lgss_jax.join_hosts(coordinator, processes, process_id)
-    own = lgss_jax.load_config(config) if config else None
-    print_metrics(lgss_jax.evaluate(workdir, split, data=data, config=own), as_json)
+    with joined_hosts(workdir, distributed, coordinator, processes, process_id):
+        own = lgss_jax.load_config(config) if config else None
+        result = lgss_jax.evaluate(workdir, split, data=data, config=own, model=model)
+    print_metrics(result, as_json)
 
 
 @app.command(context_settings=_TAKES_OVERRIDES)
@@ -112,6 +122,7 @@ def crossval(
     as_json: Json = False,
 ) -> None:
     """Cross-validate by film: train and test a model on each fold."""
+    reserve_device_memory()
     print_metrics(lgss_jax.cross_validate(_configured(config, context), workdir, seeds, together), as_json)
 
 
@@ -129,7 +140,8 @@ def score(
 
 @app.command(context_settings=_TAKES_OVERRIDES)
 def experiment(context: typer.Context, config: Config, workdir: Workdir, as_json: Json = False) -> None:
-    """Run one of the paper's tables: --config=table3 to table7. Run it again to resume."""
+    """Run a table: --config=comparison, the paper's table3 to table7, or your own. Run it again to resume."""
+    reserve_device_memory()
     result = lgss_jax.run_experiment(_configured(config, context), workdir)
     if as_json:
         return print_json(result)
@@ -140,13 +152,32 @@ def experiment(context: typer.Context, config: Config, workdir: Workdir, as_json
 def import_checkpoint(
     checkpoint: Annotated[Path, typer.Argument(help="The official model_best.pth.tar.")],
     workdir: Workdir,
+    ratio: Annotated[
+        tuple[float, float, float, float] | None,
+        typer.Option(help="Weights of place, cast, action and audio. Default: 1 if alone, else the paper's."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Convert a checkpoint of the official PyTorch model."""
-    model = lgss_jax.import_checkpoint(checkpoint, workdir)
-    log.info("%s: a model over %s", workdir, ", ".join(model.schema.shapes))
+    model = lgss_jax.import_checkpoint(checkpoint, workdir, ratio)
+    branches = ", ".join(f"{name} (weight {weight:g})" for name, weight in model.spec["weights"].items())
+    log.info("%s: a model over %s", workdir, branches)
     if as_json:
         print_json({"workdir": str(workdir), "model": model.spec, "modalities": model.schema.shapes})
+
+
+@app.command("export-model")
+def export_model(
+    workdir: Workdir,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to upload.")],
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Write a trained model and its card as a folder for Hugging Face."""
+    paths = lgss_jax.export_model(workdir, output, overwrite=overwrite)
+    log.info("Wrote %s. Add its licence and its data's credit to the card before you upload it", output)
+    if as_json:
+        print_json({"files": list(map(str, paths))})
 
 
 def print_metrics(result: Mapping[str, Any], as_json: bool) -> None:
@@ -159,6 +190,7 @@ def print_metrics(result: Mapping[str, Any], as_json: bool) -> None:
         rows = [*stage["films"], {"film": "all films", **stage}]
         if any(stage.get("spread", {}).values()):
             rows.append({"film": "s.d. over seeds", **stage["spread"]})
+        rows += [{"film": f"annotator {name}", **row} for name, row in stage.get("annotators", {}).items()]
         print_table(
             title, ["film", *_HEADINGS.values()], ([row["film"], *map(row.get, _HEADINGS)] for row in rows)
         )

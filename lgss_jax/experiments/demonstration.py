@@ -2,7 +2,6 @@
 
 import itertools
 from pathlib import Path
-from typing import Any
 
 from lgss_jax.config import load_config
 from lgss_jax.data.prepared import prepare
@@ -10,6 +9,7 @@ from lgss_jax.errors import InputError
 from lgss_jax.exports.comparison import draw_comparison
 from lgss_jax.exports.formats import export
 from lgss_jax.film import Film
+from lgss_jax.metrics import Result
 from lgss_jax.segmentation import segment
 from lgss_jax.support.progress import log
 from lgss_jax.synthetic.features import synthetic_film
@@ -20,10 +20,16 @@ from lgss_jax.training.run import train
 _FILMS = {"train": range(16), "val": range(16, 20), "test": range(20, 24)}
 
 
-def demo(output: str | Path | None = None) -> dict[str, Any]:
+def demo(output: str | Path | None = None) -> Result:
     """Generates films, builds a dataset, trains, groups, evaluates and draws; then segments a short film.
 
     The folder is `output`, or else the first free one of lgss-demo, lgss-demo-2 and so on.
+
+    Returns:
+      What `evaluate` gives, with the short film's scenes under "movie", and the "picture" and "report".
+
+    Raises:
+      InputError: If `output` is not empty.
     """
     names = itertools.chain(["lgss-demo"], (f"lgss-demo-{number}" for number in itertools.count(2)))
     folder = Path(output or next(name for name in names if not Path(name).exists()))

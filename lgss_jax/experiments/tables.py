@@ -1,81 +1,98 @@
 """An experiment's results as Markdown, CSV and a plot."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
+from lgss_jax.config import Record
+from lgss_jax.experiments.crossval import over_seeds
+from lgss_jax.metrics import Result
 from lgss_jax.support.csv_output import csv_text
 from lgss_jax.support.files import atomic_path, write_text
 
-_COLUMNS = {"ap": "AP", "miou": "mIoU", "f1": "F1", "recall": "Recall", "recall_at_3s": "Recall@3s"}
-Seeds = list[list[dict[str, Any]]]
-"""For each seed, each test film's metrics."""
+_OVER_FILMS = {"ap": "AP", "miou": "mIoU", "f1": "F1", "recall": "Recall", "recall_at_3s": "Recall@3s"}
+_POOLED = {"pooled_ap": "Pooled AP", "auc": "AUC", "pooled_f1": "Pooled F1"}
+_RESAMPLES = 2000
+_INTERVAL_PERCENTILES = (2.5, 97.5)
 
 
-def summarise(seeds: Seeds, metric: str) -> dict[str, float | None]:
-    """The mean, its 95% bootstrap interval over films, and the standard deviation over seeds."""
-    values = np.array([[film[metric] for film in films] for films in seeds], float)
-    values = values[:, ~np.isnan(values).all(axis=0)]
-    if not values.size:
-        return dict.fromkeys((metric, f"{metric}_low", f"{metric}_high", f"{metric}_sd"))
-    films = np.nanmean(values, axis=0)
-    low, high = np.percentile(
-        np.random.default_rng(0).choice(films, (2000, len(films))).mean(axis=1), [2.5, 97.5]
-    )
-    spread = float(np.nanmean(values, axis=1).std(ddof=1)) if len(seeds) > 1 else None
-    return {
-        metric: float(films.mean()),
-        f"{metric}_low": float(low),
-        f"{metric}_high": float(high),
-        f"{metric}_sd": spread,
-    }
+def _interval(films: Sequence[Result], metric: str) -> tuple[float | None, float | None]:
+    """The 95% bootstrap interval of the mean over films."""
+    values = [film[metric] for film in films if film[metric] is not None]
+    if not values:
+        return None, None
+    means = np.random.default_rng(0).choice(values, (_RESAMPLES, len(values))).mean(axis=1)
+    low, high = np.percentile(means, _INTERVAL_PERCENTILES).tolist()
+    return low, high
 
 
-def write_table(config: ConfigDict, results: dict[str, Seeds], folds: int, workdir: Path) -> dict[str, Any]:
-    rows = [
-        {
-            "method": label,
-            **{key: value for metric in _COLUMNS for key, value in summarise(seeds, metric).items()},
-        }
-        for label, seeds in results.items()
-    ]
+def _row(label: str, seeds: Sequence[Result]) -> Record:
+    """Each metric's mean, its spread over seeds and, unless it is pooled, its interval over films."""
+    summary = over_seeds(seeds)
+    row: Record = {"method": label}
+    for metric in (*_OVER_FILMS, *_POOLED):
+        row[metric] = summary[metric]
+        if metric in _OVER_FILMS:
+            row[f"{metric}_low"], row[f"{metric}_high"] = _interval(summary["films"], metric)
+        row[f"{metric}_sd"] = summary["spread"][metric]
+    for name, metrics in summary.get("annotators", {}).items():
+        row |= {f"{metric}/{name}": metrics[metric] for metric in (*_OVER_FILMS, *_POOLED)}
+    return row
+
+
+def write_table(config: ConfigDict, results: dict[str, list[Result]], folds: int, workdir: Path) -> Record:
+    """`results` has each row's result for each seed."""
+    rows = [_row(label, seeds) for label, seeds in results.items()]
     datasets = [Path(path).resolve().name for path in (config.data.source, config.data.path) if path]
-    stem = workdir / "-".join([config.name, *datasets, *["small"] * config.small])
-    films = len(next(iter(results.values()))[0])
+    films = len(next(iter(results.values()))[0]["films"])
+    name = "-".join([config.name, *datasets])
     method = f"{' to '.join(datasets)}: {films} test films, {folds} fold(s), {config.seeds} seed(s)"
-    method += ", reduced LGSS sizes" * config.small
+    if config.small:
+        name, method = f"{name}-small", f"{method}, reduced LGSS sizes"
     paths = {
-        kind: f"{stem}.{suffix}" for kind, suffix in (("markdown", "md"), ("csv", "csv"), ("plot", "png"))
+        "markdown": workdir / f"{name}.md",
+        "csv": workdir / f"{name}.csv",
+        "plot": workdir / f"{name}.png",
     }
-    write_text(Path(paths["markdown"]), f"**{config.title}** ({method})\n\n{_markdown(rows)}")
-    write_text(Path(paths["csv"]), csv_text(rows))
-    _plot(rows, f"{config.title}\n{method}", Path(paths["plot"]))
-    return {"rows": rows, **paths}
+    write_text(
+        paths["markdown"], f"**{config.title}** ({method})\n\n{_main_table(rows)}{_annotator_table(rows)}"
+    )
+    write_text(paths["csv"], csv_text(rows))
+    _plot(rows, f"{config.title}\n{method}", paths["plot"])
+    return {"rows": rows, **{kind: str(path) for kind, path in paths.items()}}
 
 
-def _markdown(rows: list[dict[str, Any]]) -> str:
-    def text(value: float | None) -> str:
-        return "-" if value is None else f"{value:.3f}"
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
 
-    lines = [["Method", "AP", "95% over films", "s.d. over seeds", *list(_COLUMNS.values())[1:]], ["---"] * 8]
-    for row in rows:
-        interval = f"{text(row['ap_low'])} to {text(row['ap_high'])}"
-        lines.append(
-            [
-                row["method"],
-                text(row["ap"]),
-                interval,
-                text(row["ap_sd"]),
-                *(text(row[k]) for k in list(_COLUMNS)[1:]),
-            ]
-        )
+
+def _markdown(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
     return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
 
 
-def _plot(rows: list[dict[str, Any]], title: str, path: Path) -> None:
+def _main_table(rows: Sequence[Record]) -> str:
+    others = {metric: heading for metric, heading in (_OVER_FILMS | _POOLED).items() if metric != "ap"}
+    lines = []
+    for row in rows:
+        interval = f"{_figure(row['ap_low'])} to {_figure(row['ap_high'])}"
+        ap = [_figure(row["ap"]), interval, _figure(row["ap_sd"])]
+        lines.append([row["method"], *ap, *(_figure(row[metric]) for metric in others)])
+    return _markdown(["Method", "AP", "95% over films", "s.d. over seeds", *others.values()], lines)
+
+
+def _annotator_table(rows: Sequence[Record]) -> str:
+    keys = [key for key in rows[0] if key.startswith("ap/")]
+    if not keys:
+        return ""
+    lines = [[row["method"], *(_figure(row[key]) for key in keys)] for row in rows]
+    return "\n" + _markdown(["AP by annotator", *(key.removeprefix("ap/") for key in keys)], lines)
+
+
+def _plot(rows: Sequence[Record], title: str, path: Path) -> None:
     figure = Figure(figsize=(10, 1.3 + 0.32 * len(rows)), layout="constrained")
     figure.suptitle(title, parse_math=False)
     for axes, metric in zip(figure.subplots(1, 2, sharey=True), ("ap", "miou"), strict=True):
@@ -84,6 +101,8 @@ def _plot(rows: list[dict[str, Any]], title: str, path: Path) -> None:
         )
         axes.barh(range(len(rows)), mean, xerr=np.abs([mean - low, high - mean]), color="#9db7f5")
         axes.set_yticks(range(len(rows)), [row["method"] for row in rows], parse_math=False)
-        axes.set(xlabel=f"{_COLUMNS[metric]}, with its 95% interval over films", ylim=(len(rows) - 0.5, -0.5))
+        axes.set(
+            xlabel=f"{_OVER_FILMS[metric]}, with its 95% interval over films", ylim=(len(rows) - 0.5, -0.5)
+        )
     with atomic_path(path) as scratch:
         figure.savefig(scratch, dpi=110)

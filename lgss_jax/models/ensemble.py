@@ -1,9 +1,8 @@
 """Several copies of a module that vote."""
 
-from typing import Any
-
 import flax.linen as nn
-from jaxtyping import Array, Float
+
+from lgss_jax.models.inputs import CutLogits, Features, Present
 
 
 class Ensemble(nn.Module):
@@ -13,15 +12,15 @@ class Ensemble(nn.Module):
     size: int
 
     @nn.compact
-    def __call__(self, features: Any, present: Any, *, train: bool = False) -> Float[Array, "batch cut 2"]:
-        each = nn.vmap(
+    def __call__(self, features: Features, present: Present, *, train: bool = False) -> CutLogits:
+        of_each = nn.vmap(
             lambda member: member(features, present, train=train),
-            variable_axes={"params": 0, "batch_stats": 0},
-            split_rngs={"params": True, "dropout": True},
+            variable_axes={True: 0},
+            split_rngs={True: True},
             in_axes=(),  # type: ignore[arg-type]
             axis_size=self.size,
         )
-        return each(self.member).mean(axis=0)
+        return of_each(self.member).mean(axis=0)
 
     @property
     def window(self) -> int:
@@ -32,6 +31,10 @@ class Ensemble(nn.Module):
         return self.member.context
 
 
-def film_preparer(module: nn.Module) -> Any:
-    """The function, if any, that turns a film into the module's input."""
-    return getattr(module.member if isinstance(module, Ensemble) else module, "prepare_film", None)
+def member_of(module: nn.Module) -> nn.Module:
+    """The module that an ensemble repeats, or else the module itself."""
+    return module.member if isinstance(module, Ensemble) else module
+
+
+def member_count(module: nn.Module) -> int:
+    return module.size if isinstance(module, Ensemble) else 1

@@ -1,4 +1,4 @@
-"""Layers that start as PyTorch's do, which the paper's recipe was tuned for."""
+"""Layers that start as PyTorch's do, which the paper's training was tuned for."""
 
 import flax.linen as nn
 import jax
@@ -20,13 +20,6 @@ def linear(inputs: Float[Array, "*batch width"], units: int, name: str) -> Float
     """A dense layer of the calling module."""
     init = fan_in_uniform(inputs.shape[-1])
     return nn.Dense(units, kernel_init=init, bias_init=init, name=name)(inputs)
-
-
-def matmul(
-    rows: Float[Array, "*row width"], kernel: Float[Array, "width unit"], dtype: str
-) -> Float[Array, "*row unit"]:
-    """A product in `dtype`, between float32 inputs and outputs."""
-    return (rows.astype(dtype) @ kernel.astype(dtype)).astype(jnp.float32)
 
 
 def shifted(rows: Float[Array, "shot ..."], size: int) -> list[Float[Array, "clip ..."]]:

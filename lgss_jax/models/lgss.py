@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from lgss_jax.models.audio import AudioCNN
 from lgss_jax.models.bnet import BNet, TemporalConv
+from lgss_jax.models.inputs import CutLogits, Features, Present
 from lgss_jax.models.layers import linear, shifted
 from lgss_jax.models.lstm import WindowedBiLSTM, average_windows
 from lgss_jax.support.spectrogram import is_spectrogram
@@ -68,28 +69,30 @@ class LGSS(nn.Module):
 
     @nn.compact
     def __call__(
-        self,
-        features: Mapping[str, Float[Array, "batch shot ..."]],
-        present: Mapping[str, Bool[Array, "batch shot"]],
-        *,
-        train: bool = False,
-    ) -> Float[Array, "batch cut 2"]:
+        self, features: Features, present: Present | None = None, *, train: bool = False
+    ) -> CutLogits:
+        """Takes any number of shots from 2 * `context`. Without `present`, no shot is missing."""
         votes = []
         for name in sorted(features):
-            mask = present[name].T
             shots = features[name].astype(jnp.float32).swapaxes(0, 1)
-            shots = jnp.where(mask.reshape(mask.shape + (1,) * (shots.ndim - 2)), shots, 0)
+            if len(shots) < 2 * self.context:
+                raise ValueError(f"one cut needs {2 * self.context} shots, but '{name}' has {len(shots)}")
+            mask = jnp.ones(shots.shape[:2], bool) if present is None else present[name].T
+            shots = jnp.where(jnp.expand_dims(mask, range(2, shots.ndim)), shots, 0)
             logits = self._branch(name)(shots, mask, train=train)
-            heard = jnp.stack(shifted(mask, 2 * self.context)).any(axis=0)
-            votes.append(self.weights.get(name, self.default_weight) * heard[..., None] * logits)
-        return sum(votes[1:], votes[0]).swapaxes(0, 1)
+            has_a_shot = jnp.stack(shifted(mask, 2 * self.context)).any(axis=0)
+            weight = self.weights.get(name, self.default_weight)
+            votes.append(jnp.where(has_a_shot[..., None], weight * logits, 0.0))
+        return jnp.stack(votes).sum(axis=0).swapaxes(0, 1)
 
     @nn.nowrap
     def _branch(self, name: str) -> Branch:
-        clip: nn.Module = TemporalConv(self.channels, self.context, parent=None)
+        clip: nn.Module
         if self.use_bnet:
             clip = BNet(self.channels, self.context, name not in self.difference_only, parent=None)
-        segment = (
-            WindowedBiLSTM(self.lstm_units, self.window, self.dtype, parent=None) if self.use_lstm else None
-        )
+        else:
+            clip = TemporalConv(self.channels, self.context, parent=None)
+        segment = None
+        if self.use_lstm:
+            segment = WindowedBiLSTM(self.lstm_units, self.window, self.dtype, parent=None)
         return Branch(clip, segment, self.head_units, self.dtype, name=name)

@@ -3,27 +3,32 @@
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
-from lgss_jax.models.layers import fan_in_uniform, matmul
+from lgss_jax.models.layers import fan_in_uniform
+from lgss_jax.support.precision import matmul
 
 
 def window_stride(window: int) -> int:
     return max(window // 2, 1)
 
 
-def window_positions(cuts: int, window: int) -> np.ndarray:
-    """The cut at each [step, window], for windows half a window apart."""
-    stride = window_stride(window)
-    if cuts < window or (cuts - window) % stride:
-        raise ValueError(f"windows of {window} with stride {stride} do not tile {cuts} cuts")
-    return np.arange(window)[:, None] + np.arange(0, cuts - window + 1, stride)
+def window_positions(cuts: int, window: int) -> Int[np.ndarray, "step window"]:
+    """The cut at each step of windows that are half a window apart.
+
+    The last window ends with the last cut. Fewer cuts than a window make one short window.
+    """
+    length = min(window, cuts)
+    starts = np.append(np.arange(0, cuts - length, window_stride(window)), cuts - length)
+    return np.arange(length)[:, None] + starts
 
 
 def average_windows(
     values: Float[Array, "step window batch feature"], cuts: int
 ) -> Float[Array, "cut batch feature"]:
-    """Each cut's mean over the windows that hold it."""
+    """Each cut's mean over the windows that hold it, which lie as `window_positions` has them."""
+    if values.shape[1] == 1:
+        return values[:, 0]
     positions = window_positions(cuts, len(values))
     total = jnp.zeros((cuts, *values.shape[2:]), values.dtype).at[positions].add(values)
     return total / np.bincount(positions.ravel())[:, None, None].astype(np.float32)
@@ -34,19 +39,19 @@ def _sigmoid(x: Array) -> Array:
     return 0.5 * jnp.tanh(0.5 * x) + 0.5
 
 
-def _recur(
-    drive: list[Float[Array, "*row 4*unit"]], recurrent: Float[Array, "unit 4*unit"], dtype: str
+def _lstm(
+    projected: list[Float[Array, "*row 4*unit"]], recurrent: Float[Array, "unit 4*unit"], dtype: str
 ) -> list[Float[Array, "*row unit"]]:
-    """The LSTM's outputs. Windows are short, and unrolled steps copy less than a scan's."""
-    outputs: list[Array] = []
-    memory = jnp.zeros(())
-    for gates in drive:
-        if outputs:
-            gates = gates + matmul(outputs[-1], recurrent, dtype)
-        enter, forget, candidate, leave = jnp.split(gates, 4, axis=-1)
-        memory = _sigmoid(forget) * memory + _sigmoid(enter) * jnp.tanh(candidate)
-        outputs.append(_sigmoid(leave) * jnp.tanh(memory))
-    return outputs
+    """Each step's hidden state. Windows are short, and unrolled steps copy less than a scan's."""
+    hidden_states: list[Array] = []
+    cell = jnp.zeros(())
+    for gates in projected:
+        if hidden_states:
+            gates = gates + matmul(hidden_states[-1], recurrent, dtype)
+        input_gate, forget_gate, cell_gate, output_gate = jnp.split(gates, 4, axis=-1)
+        cell = _sigmoid(forget_gate) * cell + _sigmoid(input_gate) * jnp.tanh(cell_gate)
+        hidden_states.append(_sigmoid(output_gate) * jnp.tanh(cell))
+    return hidden_states
 
 
 class WindowedBiLSTM(nn.Module):
@@ -67,7 +72,7 @@ class WindowedBiLSTM(nn.Module):
             recurrent = self.param(f"{direction}_recurrent", init, (self.units, gates))
             bias = self.param(f"{direction}_bias", init, (gates,))
             # Projected once per cut, however many windows share it.
-            drive = matmul(cuts, kernel, self.dtype) + bias
-            steps = list(jnp.unstack(drive[positions] if count > self.window else drive))
-            outputs.append(jnp.stack(_recur(steps[::order], recurrent, self.dtype)[::order]))
+            projected = matmul(cuts, kernel, self.dtype) + bias
+            steps = list(jnp.unstack(projected[positions] if count > self.window else projected))
+            outputs.append(jnp.stack(_lstm(steps[::order], recurrent, self.dtype)[::order]))
         return jnp.concatenate(outputs, axis=-1).reshape(*positions.shape, batch, -1)

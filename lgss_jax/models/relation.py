@@ -1,10 +1,11 @@
 """BNet's relation branch, without the channels x width array that defines it."""
 
+import functools
 import math
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from lgss_jax.models.layers import shifted
 
@@ -55,14 +56,43 @@ def _forward(shots: Array, weights: Array) -> tuple[Array, tuple[Array, Array, A
     return pair.real, (shots, weights, pair.imag.astype(jnp.int32))
 
 
-def _backward(saved: tuple[Array, Array, Array], cotangent: Array) -> tuple[Array, Array]:
+Winners = Int[Array, "cut batch width"]
+Terms = list[Float[Array, "cut batch width"]]
+
+
+def _sum_by_scatter(terms: Terms, winner: Winners, channels: int) -> Float[Array, "channel term"]:
+    """One addition an element, which suits a CPU."""
+    sums = [
+        jnp.zeros(channels).at[winner].add(term, mode="promise_in_bounds", wrap_negative_indices=False)
+        for term in terms
+    ]
+    return jnp.stack(sums, axis=1)
+
+
+def _sum_by_masks(terms: Terms, winner: Winners, channels: int) -> Float[Array, "channel term"]:
+    """Masked sums. A GPU would scatter with contended atomics in no fixed order, and a TPU slowly."""
+
+    def one_pass(numbers: Int[Array, " group"]) -> Float[Array, "group term"]:
+        wins = winner == numbers[:, None, None, None]
+        return jnp.stack([jnp.where(wins, term, 0.0).sum(axis=(1, 2, 3)) for term in terms], axis=1)
+
+    groups = jnp.arange(channels).reshape(-1, math.gcd(channels, _CHANNELS_PER_PASS))
+    return jax.lax.map(one_pass, groups).reshape(channels, -1)
+
+
+def _backward(saved: tuple[Array, Array, Winners], cotangent: Array) -> tuple[Array, Array]:
+    """Only the winning channel's response has a gradient."""
     shots, weights, winner = saved
-
-    def winning_response(shots: Array, weights: Array) -> Array:
-        chosen = [w.at[winner].get(mode="promise_in_bounds", wrap_negative_indices=False) for w in weights.T]
-        return _response(shifted(shots, len(chosen) - 1), chosen)
-
-    return jax.vjp(winning_response, shots, weights)[1](cotangent)
+    channels, taps = len(weights), weights.shape[1] - 1
+    winning_weights = [column.at[winner].get(mode="promise_in_bounds") for column in weights.T]
+    [for_shots] = jax.vjp(lambda shots: _response(shifted(shots, taps), winning_weights), shots)[1](cotangent)
+    for_weights = jax.lax.platform_dependent(
+        [*(cotangent * shot for shot in shifted(shots, taps)), cotangent],
+        winner,
+        cpu=functools.partial(_sum_by_scatter, channels=channels),
+        default=functools.partial(_sum_by_masks, channels=channels),
+    )
+    return for_shots, for_weights
 
 
 max_response.defvjp(_forward, _backward)

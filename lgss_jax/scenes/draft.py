@@ -43,6 +43,8 @@ class Draft:
     @property
     def log_odds(self) -> Float[np.ndarray, " cut"]:
         """Each cut's calibrated log-odds, before grouping."""
+        if not np.isfinite(self.network_log_odds).all():
+            raise self.film.error("the model's output is not finite; are the features on the scale it knows?")
         return self.decision.calibrate(self.network_log_odds)
 
     @functools.cached_property

@@ -1,26 +1,41 @@
 """Weights under the names of the official PyTorch model (github.com/AnyiRao/SceneSeg)."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from flax import traverse_util
 
 from lgss_jax.data.schema import Schema
-from lgss_jax.errors import InputError
-from lgss_jax.scenes.model import MODEL_FILE, SceneModel
+from lgss_jax.errors import InputError, local_path
+from lgss_jax.models.inputs import Variables
+from lgss_jax.models.lgss import PAPER_WEIGHTS
+from lgss_jax.scenes.model import SceneModel
+from lgss_jax.scenes.model_file import MODEL_FILE
 from lgss_jax.scenes.networks import build_module
 from lgss_jax.support.pickles import load_pickle
 from lgss_jax.support.spectrogram import SPECTROGRAM_SHAPE
 
 _MODALITIES = {"place": "place", "cast": "cast", "act": "action", "aud": "audio"}
+_AUDIO_CONVOLUTIONS = 6
 
 
-def import_checkpoint(path: str | Path, workdir: str | Path) -> SceneModel:
-    """Converts an official `model_best.pth.tar`, in either PyTorch format, into a model in `workdir`."""
-    target = Path(workdir) / MODEL_FILE
+def import_checkpoint(
+    path: str | Path, workdir: str | Path, ratio: Sequence[float] | None = None
+) -> SceneModel:
+    """Converts an official `model_best.pth.tar`, in either PyTorch format, into a model in `workdir`.
+
+    Args:
+      path: The checkpoint.
+      workdir: Where `model.npz` is written.
+      ratio: The weights of place, cast, action and audio, which the official config holds and its checkpoint
+        does not. By default a lone branch has weight 1, and several have the paper's.
+
+    Raises:
+      InputError: If the file is not such a checkpoint, or `workdir` already holds a model.
+    """
+    target = local_path(workdir) / MODEL_FILE
     if target.exists():
         raise InputError(f"{target}: already exists; choose another workdir")
     contents = load_pickle(Path(path))
@@ -32,12 +47,16 @@ def import_checkpoint(path: str | Path, workdir: str | Path) -> SceneModel:
             f"{path}: not a checkpoint of the official LGSS model (missing or odd: {error})"
         ) from error
     first = next(iter(branches.values()))
-    channels, taps = first["clip"]["difference"].shape
-    sizes = {
+    channels, taps_and_bias = first["clip"]["difference"].shape
+    spec = {
+        "module": "lgss",
+        "context": taps_and_bias - 1,
+        "channels": channels,
         "lstm_units": len(first["segment"]["forward_recurrent"]),
         "head_units": len(first["hidden"]["bias"]),
+        "weights": _branch_weights(list(branches), ratio),
     }
-    spec = {"module": "lgss", "context": taps - 1, "channels": channels, **sizes}
+    # The LSTM's input is the relation, which is as wide as the features, beside the difference.
     shapes: dict[str, tuple[int, ...]] = {
         name: SPECTROGRAM_SHAPE if name == "audio" else (len(branch["segment"]["forward_input"]) - channels,)
         for name, branch in branches.items()
@@ -47,7 +66,16 @@ def import_checkpoint(path: str | Path, workdir: str | Path) -> SceneModel:
     return model
 
 
-def convert_state_dict(state: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def _branch_weights(names: list[str], ratio: Sequence[float] | None) -> dict[str, float]:
+    if ratio is None:
+        return {name: PAPER_WEIGHTS[name] if len(names) > 1 else 1.0 for name in names}
+    if len(ratio) != len(_MODALITIES):
+        raise InputError("the ratio is four numbers: for place, cast, action and audio")
+    weights = dict(zip(_MODALITIES.values(), ratio, strict=True))
+    return {name: float(weights[name]) for name in names}
+
+
+def convert_state_dict(state: Mapping[str, np.ndarray]) -> Variables:
     """The variables of `LGSS` for an official `state_dict`. The LSTM's two biases become their sum."""
     branches: dict[str, dict[str, np.ndarray]] = {}
     for key, value in state.items():
@@ -75,7 +103,7 @@ def _convert_branch(weights: Mapping[str, np.ndarray], is_audio: bool) -> dict[s
     layers = {"hidden": "fc1", "logits": "fc2"}
     if "bnet.audnet.fc.weight" in weights:
         layers["cnn/embed"] = "bnet.audnet.fc"
-        for number in range(1, 7):
+        for number in range(1, _AUDIO_CONVOLUTIONS + 1):
             layers[f"cnn/conv{number}"] = f"bnet.audnet.conv{number}"
             ours, theirs = f"cnn/norm{number}", f"bnet.audnet.bn{number}"
             out[f"params/{ours}/scale"] = weights[f"{theirs}.weight"]

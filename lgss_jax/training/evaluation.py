@@ -1,22 +1,27 @@
 """A trained run's metrics, before and after grouping."""
 
-from collections.abc import Iterator, Sequence
+import functools
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from ml_collections import ConfigDict
 
+from lgss_jax.config import Record
 from lgss_jax.data.film_ref import SPLITS, UNSPLIT, FilmRef
 from lgss_jax.data.splits import find_films
-from lgss_jax.errors import InputError
+from lgss_jax.errors import InputError, local_path
 from lgss_jax.film import Film
-from lgss_jax.metrics import required_labels, score
-from lgss_jax.scenes.model import SceneModel
+from lgss_jax.metrics import Result, required_labels, score
+from lgss_jax.scenes.model import SceneModel, Segmented
 from lgss_jax.support.files import write_json
 from lgss_jax.training import hosts
+from lgss_jax.training.input.survey import content_checksum
+from lgss_jax.training.leaks import fingerprints, original_of
 from lgss_jax.training.workdir import RECORD_FILE, read_record
 
-STAGES = ("local", "final")
+METRICS_FILE = "metrics.json"
 
 
 def evaluate(
@@ -25,51 +30,76 @@ def evaluate(
     *,
     data: str | Path | None = None,
     config: ConfigDict | None = None,
-) -> dict[str, Any]:
+    model: str | Path | None = None,
+) -> Result:
     """Scores the run's model on a split, and saves its predictions in the workdir.
 
     Args:
+      workdir: The run's folder.
+      split: "train", "val" or "test".
       data: Other films to test on: their `split`, or all of them if they have no splits.
       config: The run's config, needed only if it defines a module of your own.
+      model: A model from elsewhere, as `SceneModel.load` takes it, to test on `data`.
 
     Returns:
-      The metrics after grouping, each film's under "films", and those before grouping under "local".
+      What `score` gives after grouping, the same before grouping under "local", and the folder of the saved
+      "predictions".
+
+    Raises:
+      InputError: If there is no model or no such split, or a test film is one that the run has seen.
     """
-    workdir = Path(workdir)
-    # An imported model has no record, and can be tested only on data that is named.
-    is_imported = data is not None and not (workdir / RECORD_FILE).exists()
-    record = {"films": {"train": {}, "val": {}}} if is_imported else read_record(workdir)
-    model = SceneModel.load(workdir, config and config.model.to_dict())
+    workdir = local_path(workdir)
+    if model is not None and data is None:
+        raise InputError("a model from elsewhere needs films to be tested on: give --data")
+    home = workdir if model is None else Path(model)
+    # An imported or downloaded model has no record, and can be tested only on data that is named.
+    record = None if data is not None and not (home / RECORD_FILE).exists() else read_record(home)
+    scene_model = SceneModel.load(workdir if model is None else model, config and config.model.to_dict())
     films = _films_to_score(record, split, data)
-    folder = workdir / "predictions" / (split if data is None else f"{Path(data).resolve().name}-{split}")
-
-    def predict(share: Sequence[FilmRef]) -> Iterator[None]:
-        for segmented in model.predict(film.load() for film in share):
-            required_labels(segmented.final)
-            for stage, film in zip(STAGES, segmented, strict=True):
-                film.save(folder / stage / f"{film.name}.npz", overwrite=True)
-            yield None
-
-    hosts.share_out(predict, films)
-    result = score_stages([(folder, film.name) for film in films]) | {"predictions": str(folder)}
-    hosts.on_leader(lambda: write_json(folder / "metrics.json", result))
+    if record and split == "test":
+        hosts.share_out(lambda share: map(functools.partial(_refuse_if_seen, record), share), films)
+    source = {"data": data and str(Path(data).resolve()), "model": model and str(model)}
+    folder = Path(str(hosts.on_leader(lambda: str(_predictions_folder(workdir, split, source)))))
+    result = predict_and_score(scene_model, films, folder) | {"predictions": str(folder), "source": source}
+    hosts.on_leader(lambda: write_json(folder / METRICS_FILE, result))
     return result
 
 
-def score_stages(predictions: Sequence[tuple[Path, str]]) -> dict[str, Any]:
+def predict_and_score(model: SceneModel, films: Sequence[FilmRef], folder: Path) -> Result:
+    def predict(share: Sequence[FilmRef]) -> Iterator[None]:
+        for segmented in model.predict(film.load() for film in share):
+            required_labels(segmented.final)
+            for stage, film in segmented._asdict().items():
+                film.save(folder / stage / f"{film.name}.npz", overwrite=True)
+            yield None
+
+    def remove_stale() -> None:
+        """Predictions for films that are no longer tested would be scored by `lgss score FOLDER/*`."""
+        for path in folder.glob("*/*.npz"):
+            if path.stem not in names and path.parent.name in Segmented._fields:
+                path.unlink()
+
+    names = {film.name for film in films}
+    hosts.share_out(predict, films)
+    hosts.on_leader(remove_stale)
+    return score_stages([(folder, film.name) for film in films])
+
+
+def score_stages(predictions: Iterable[tuple[Path, str]]) -> Result:
     """The metrics of saved predictions, each given by its folder and its film's name."""
+    predictions = list(predictions)
     local, final = (
-        score(Film.load(folder / stage / f"{name}.npz") for folder, name in predictions) for stage in STAGES
+        score(folder / stage / f"{name}.npz" for folder, name in predictions) for stage in Segmented._fields
     )
     return {**final, "local": local}
 
 
-def _films_to_score(record: dict[str, Any], split: str, data: str | Path | None) -> list[FilmRef]:
+def _films_to_score(record: Record | None, split: str, data: str | Path | None) -> list[FilmRef]:
     if split not in SPLITS:
         raise InputError(f"no split '{split}'; there are {', '.join(SPLITS)}")
-    path = data or record["config"]["data"]["path"]
+    path = data or (record or {})["config"]["data"]["path"]
     found = find_films(path)
-    if data is None and UNSPLIT in found:
+    if record and data is None and UNSPLIT in found:
         # By recorded name: films added since would shift the folds.
         by_name = {film.name: film for film in found[UNSPLIT]}
         if missing := [name for name in record["films"][split] if name not in by_name]:
@@ -78,7 +108,40 @@ def _films_to_score(record: dict[str, Any], split: str, data: str | Path | None)
     films = found.get(UNSPLIT) or found.get(split)
     if not films:
         raise InputError(f"{path}: the {split} split is empty")
-    for used in ("train", "val") if split == "test" else ():
-        if seen := [film for film in films if film.name in record["films"][used]]:
-            raise InputError(f"{seen[0].origin}: was in this run's {used} split, so it cannot be a test film")
     return films
+
+
+def _refuse_if_seen(record: Record, ref: FilmRef) -> None:
+    used = record["films"]["train"] | record["films"]["val"]
+    film = ref.load()
+    if ref.name in used:
+        original: str | None = ref.name
+    elif record["seen"] is not None:
+        original = original_of(fingerprints(film), record["seen"])
+    else:
+        original = _by_checksum(film, record["config"]["data"]["modalities"] or record["modalities"], used)
+    if original:
+        raise InputError(
+            f"{ref.origin}: was trained or validated on (as '{original}'), so it cannot be a test film"
+        )
+
+
+def _by_checksum(film: Film, modalities: Iterable[str], used: dict[str, list[int]]) -> str | None:
+    """A record of format version 1 knows a film only by a checksum of the modalities that the run used."""
+    common = film.features.keys() & set(modalities)
+    content = content_checksum(film.with_modalities(common) if common else film)
+    return next((name for name, checksums in used.items() if checksums[0] == content), None)
+
+
+def _predictions_folder(workdir: Path, split: str, source: Record) -> Path:
+    """Named after the data, and numbered if other data of that name, or another model, was tested before."""
+    if source["data"] is None:
+        return workdir / "predictions" / split
+    name = f"{Path(source['data']).name}-{split}"
+    for number in itertools.count(1):
+        folder = workdir / "predictions" / (name if number == 1 else f"{name}-{number}")
+        if not (folder / METRICS_FILE).exists():
+            break
+        if json.loads((folder / METRICS_FILE).read_text(encoding="utf-8")).get("source") == source:
+            break
+    return folder

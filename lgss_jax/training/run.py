@@ -1,133 +1,149 @@
 """A training run from config to model file."""
 
-import copy
+import contextlib
 import dataclasses
-import functools
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 
-import jax
-import numpy as np
-from flax import traverse_util
 from ml_collections import ConfigDict
 
-from lgss_jax.config import as_record
-from lgss_jax.data.splits import deal_folds
-from lgss_jax.errors import InputError
-from lgss_jax.models.ensemble import Ensemble, film_preparer
-from lgss_jax.scenes.model import MODEL_FILE, SceneModel
-from lgss_jax.scenes.networks import build_module
+from lgss_jax.config import Record, as_record, code_in, holds_code
+from lgss_jax.errors import local_path
+from lgss_jax.models.ensemble import Ensemble
+from lgss_jax.models.lgss import LGSS, PAPER_WEIGHTS
+from lgss_jax.scenes.model import SceneModel
+from lgss_jax.scenes.model_file import MODEL_FILE
+from lgss_jax.scenes.networks import build_module, takes_any_length
+from lgss_jax.scenes.own_module import Trace
 from lgss_jax.support.files import write_json
 from lgss_jax.support.progress import log
-from lgss_jax.training import hosts, validation
-from lgss_jax.training.input.dataset import Dataset, Splits, configured_splits, open_dataset
-from lgss_jax.training.loop import fit
-from lgss_jax.training.settings import check_config, grouping_of
-from lgss_jax.training.step import initial_state
-from lgss_jax.training.workdir import claim
+from lgss_jax.training import bagging, fine_tuning, hosts
+from lgss_jax.training.input.dataset import open_dataset
+from lgss_jax.training.loop import Trainer, fit
+from lgss_jax.training.settings import checked_config, grouping_of
+from lgss_jax.training.step import Learner
+from lgss_jax.training.validation import HeldOut, choose_decision
+from lgss_jax.training.workdir import HISTORY_FILE, claim
 
-_FEWEST_TO_RECALIBRATE = 20
+_FEWEST_TO_RECALIBRATE = (
+    20  # Validation boundaries. With fewer, a fine-tuned model keeps its source's choices.
+)
 
 
-def train(config: ConfigDict, workdir: str | Path, splits: Splits | None = None) -> SceneModel:
-    """Trains, or resumes, the run in `workdir`. Returns the best epoch's model, also saved there.
+def train(config: ConfigDict, workdir: str | Path) -> SceneModel:
+    """Trains the run in `workdir`, or resumes it, or finds it complete.
 
-    `splits` gives the films, in place of `config.data.path`.
+    Args:
+      config: As `load_config` gives it.
+      workdir: A local folder for the record, checkpoints, logs and `model.npz`.
+
+    Returns:
+      The kept epoch's model, with its calibration and grouping chosen on the validation films.
+
+    Raises:
+      InputError: For a bad config or film, a loss that is not finite, or a workdir that holds another run.
     """
-    workdir = Path(workdir)
-    check_config(config)
-    module = build_module(config.model.to_dict())
-    dataset = open_dataset(config, film_preparer(module), splits)
-    record = as_record(config)
-    record["data"]["path"] = str(Path(config.data.path).resolve())
-    model = SceneModel(
-        record["model"],
-        module,
-        None,
-        dataset.schema,
-        grouping=grouping_of(config),
-        modalities=tuple(config.data.modalities),
-    )
-    source = SceneModel.load(config.init, config.model.to_dict()) if config.init else None
-    start = _initial_variables(config, source, model) if source else {}
-    with claim(
-        workdir, {"config": record, "modalities": dataset.schema.shapes, "films": dataset.as_record()}
-    ):
-        if hosts.on_leader((workdir / MODEL_FILE).exists):
-            log.info("%s: training is already complete", workdir)
-            return SceneModel.load(workdir, config.model.to_dict())
-        judges = []
-        for folder, bag_config, bag in _bags(config, workdir, dataset, splits):
-            progress, variables = fit(bag_config, folder, model, bag, start)
-            log.info("Kept epoch %d", progress.kept(config.keep)["epoch"])
-            history = {"kept": progress.kept(config.keep), "epochs": progress.history}
-            hosts.on_leader(functools.partial(write_json, folder / "history.json", history))
-            judges.append((dataclasses.replace(model, variables=variables), bag.splits["val"]))
-        model = _joined([judge for judge, _ in judges])
-        if source and source.grouping and dataset.val_boundaries < _FEWEST_TO_RECALIBRATE:
-            log.info("Too few validation boundaries to choose thresholds; keeping those of %s", config.init)
+    return train_together([(config, workdir)])[0]
+
+
+def train_together(jobs: Sequence[tuple[ConfigDict, str | Path]]) -> list[SceneModel]:
+    """`train` for each config and workdir, with their steps side by side. All have the same `bags`."""
+    runs = [_Run(config, local_path(workdir)) for config, workdir in jobs]
+    with contextlib.ExitStack() as claims:
+        for run in runs:
+            claims.enter_context(claim(run.workdir, run.record()))
+        unfinished = [run for run in runs if not hosts.on_leader((run.workdir / MODEL_FILE).exists)]
+        for bag in range(runs[0].config.bags if unfinished else 0):
+            with contextlib.ExitStack() as stack:
+                trainers = [run.trainer(bag, stack) for run in unfinished]
+                fit(trainers)
+            for run, trainer in zip(unfinished, trainers, strict=True):
+                run.keep(trainer)
+        return [run.finish() if run in unfinished else run.saved_model() for run in runs]
+
+
+class _Run:
+    """Everything that can be refused is refused on construction, before the workdir is touched."""
+
+    def __init__(self, config: ConfigDict, workdir: Path) -> None:
+        self.config = config = checked_config(config)
+        self.workdir, self._spec = workdir, config.model.to_dict()
+        module = build_module(self._spec)
+        Learner.from_config(config, module)
+        self._source = fine_tuning.load_source(config.init) if config.init else None
+        if self._source and self._source.members > 1:
+            module = Ensemble(module, self._source.members)
+        self._dataset = open_dataset(config, module)
+        self._bags = bagging.bags_of(self._dataset)
+        self._warn_of_idle_weights()
+        self._model = SceneModel(
+            spec=as_record(self._spec),
+            module=module,
+            variables={},
+            schema=self._dataset.schema,
+            grouping=grouping_of(config),
+            modalities=tuple(config.data.modalities),
+            any_length=takes_any_length(module),
+        )
+        self._start = (
+            fine_tuning.starting_weights(config.init, self._source, self._model) if self._source else {}
+        )
+        self._members: list[HeldOut] = []
+
+    def _warn_of_idle_weights(self) -> None:
+        """A slip in a modality's name leaves it at the default weight."""
+        module, modalities = self._dataset.module, self._dataset.schema.shapes
+        weights = module.weights if isinstance(module, LGSS) else {}
+        for name in sorted(weights.keys() - modalities.keys() - PAPER_WEIGHTS.keys()):
+            log.warning("model.weights.%s has no effect: the run has %s", name, ", ".join(modalities))
+
+    def record(self) -> Record:
+        splits, facts = self._dataset.splits, self._dataset.facts
+        settings = as_record(self.config)
+        settings["data"]["path"] = str(Path(self.config.data.path).resolve())
+        seen = fine_tuning.films_seen_by(self.config.init)
+        for film in splits["train"] + splits["val"]:
+            seen |= dict.fromkeys(facts[film.name].fingerprints, film.name)
+        return {
+            "config": settings,
+            "code": code_in(self.config.to_dict()),
+            "modalities": self._dataset.schema.shapes,
+            "films": {
+                split: {film.name: facts[film.name].checksums for film in films}
+                for split, films in splits.items()
+            },
+            "seen": seen,
+        }
+
+    def trainer(self, bag: int, stack: contextlib.ExitStack) -> Trainer:
+        folder = self.workdir / f"member{bag}" if len(self._bags) > 1 else self.workdir
+        return Trainer(self._bags[bag].config, folder, self._model, self._bags[bag], self._start, stack)
+
+    def keep(self, trainer: Trainer) -> None:
+        history = {"kept": trainer.progress.kept(self.config.keep), "epochs": trainer.progress.history}
+        hosts.on_leader(lambda: write_json(trainer.folder / HISTORY_FILE, history))
+        log.info("Kept epoch %d", trainer.progress.kept(self.config.keep)["epoch"])
+        member = dataclasses.replace(self._model, variables=trainer.best)
+        self._members.append(HeldOut(member, trainer.dataset.splits["val"]))
+
+    def finish(self) -> SceneModel:
+        model, source = bagging.joined([member.model for member in self._members]), self._source
+        if source and source.grouping and self._dataset.count("val", 1) < _FEWEST_TO_RECALIBRATE:
+            log.info(
+                "Too few validation boundaries to choose thresholds; keeping those of %s", self.config.init
+            )
             model = dataclasses.replace(
                 model, decision=source.decision, grouping=model.grouping and source.grouping
             )
         else:
-            model = validation.choose_decision(model, judges, config.grouping.cohesion)
-        hosts.on_leader(functools.partial(model.save, workdir / MODEL_FILE))
+            model = choose_decision(model, self._members, self.config.grouping.cohesion)
+        if holds_code(self._spec):
+            model = dataclasses.replace(
+                model, trace=Trace.of(self._spec, model.module, model.variables, model.schema)
+            )
+        hosts.on_leader(lambda: model.save(self.workdir / MODEL_FILE))
         return model
 
-
-def _bags(
-    config: ConfigDict, workdir: Path, dataset: Dataset, splits: Splits | None
-) -> Iterator[tuple[Path, ConfigDict, Dataset]]:
-    """Each member's folder, config and data. Together they validate on every film once."""
-    if config.bags == 1:
-        yield workdir, config, dataset
-        return
-    splits = splits or configured_splits(config.data)
-    pool = splits["train"] + splits["val"]
-    if len(pool) < config.bags:
-        raise InputError(
-            f"{config.data.path}: {len(pool)} films are too few for bags={config.bags}; lower it"
-        )
-    prepare = film_preparer(build_module(config.model.to_dict()))
-    for number, val in enumerate(deal_folds(pool, config.bags, config.seed)):
-        member = copy.deepcopy(config)
-        member.seed = (config.seed * config.bags + number) % 2**32
-        bag = {"train": [film for film in pool if film not in val], "val": val}
-        yield workdir / f"member{number}", member, open_dataset(member, prepare, bag)
-
-
-def _joined(members: list[SceneModel]) -> SceneModel:
-    if len(members) == 1:
-        return members[0]
-    stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *(member.variables for member in members))
-    return dataclasses.replace(
-        members[0],
-        spec={**members[0].spec, "members": len(members)},
-        module=Ensemble(members[0].module, len(members)),
-        variables={collection: {"member": tree} for collection, tree in stacked.items()},
-    )
-
-
-def _initial_variables(
-    config: ConfigDict, source: SceneModel, model: SceneModel
-) -> dict[tuple[str, ...], np.ndarray]:
-    """The weights of `config.init` by path. Branches that it lacks start afresh; any that it has must fit."""
-    shapes = jax.eval_shape(
-        lambda: initial_state.__wrapped__(model.module, tuple(model.schema.shapes.items()), 0)
-    )
-    wanted, given = (traverse_util.flatten_dict(tree) for tree in (shapes.variables, source.variables))
-    shared = {path: given[path] for path in wanted if path in given}
-    if not shared:
-        raise InputError(
-            f"{config.init}: shares no weights with this config's model; it is {dict(source.spec)}"
-        )
-    for path, array in shared.items():
-        if array.shape != wanted[path].shape:
-            raise InputError(
-                f"{config.init}: {'/'.join(path)} is {array.shape}, but here it is {wanted[path].shape}"
-            )
-    for name, encoder in source.schema.encoders.items():
-        if model.schema.encoders.get(name, encoder) != encoder:
-            raise InputError(f"{config.init}: has '{name}' from {encoder}, not {model.schema.encoders[name]}")
-    log.info("Starting from %d of %d arrays of %s", len(shared), len(wanted), config.init)
-    return shared
+    def saved_model(self) -> SceneModel:
+        log.info("%s: training is already complete", self.workdir)
+        return SceneModel.load(self.workdir, self._spec)

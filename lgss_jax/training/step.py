@@ -1,27 +1,60 @@
-"""The loss and the jitted training step."""
+"""The training step, as a pure function."""
 
+import dataclasses
 import functools
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple, Self
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Bool, Float, Int
+from flax import traverse_util
+from flax.core import DenyList
+from jaxtyping import Array, Bool, Float, Int, UInt32
+from ml_collections import ConfigDict
 
+from lgss_jax.errors import InputError
 from lgss_jax.film import UNKNOWN
+from lgss_jax.models.ensemble import Ensemble
+from lgss_jax.models.inputs import Variables
 from lgss_jax.support.compilation import tuned_jit
+from lgss_jax.training.objective import LossInputs, Objective, Terms, is_loss_collection
+from lgss_jax.training.optimizer import Optimizer
 
-_ADAM = optax.scale_by_adam()
+SPANS = "scene spans"
+"""The name under which the grouping's scores travel among a batch's features."""
+
+Shapes = tuple[tuple[str, tuple[int, ...]], ...]
+"""Each modality's name and shape per shot."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Learner:
+    """All that decides what a step computes. Runs with equal learners share a compilation."""
+
+    module: nn.Module
+    objective: Objective
+    optimizer: Optimizer
+    precision: str
+
+    @classmethod
+    def from_config(cls, config: ConfigDict, module: nn.Module) -> Self:
+        return cls(
+            module, Objective.from_config(config), Optimizer.from_config(config.optimizer), config.precision
+        )
 
 
 class State(NamedTuple):
-    params: Any
-    statistics: Any  # Every other collection, such as batch norm's.
-    moments: Any
+    """`statistics` are the collections other than the parameters, such as batch norm's."""
+
+    params: optax.Params
+    statistics: Variables
+    optimizer: optax.OptState
+    average: optax.EmaState | None
 
     @property
-    def variables(self) -> dict[str, Any]:
+    def variables(self) -> Variables:
         return {"params": self.params, **self.statistics}
 
 
@@ -33,92 +66,115 @@ class Batch(NamedTuple):
     labels: Int[Array, "part row cut"]
 
 
-class Recipe(NamedTuple):
-    """Passed as data, so that runs which differ only in these share one compilation."""
+class RunConstants(NamedTuple):
+    """Passed as data, so that runs which differ only in these share a compilation."""
 
-    seed: Any
-    l2: Any
-    weight_decay: Any
-    class_weights: Any
+    seed: UInt32[Array, ""]
+    class_counts: Float[Array, " 2"]
 
 
-def label_weights(labels: Int[Array, "*cut"], class_weights: Float[Array, " 2"]) -> Float[Array, "*cut"]:
-    return jnp.where(labels == UNKNOWN, 0.0, jnp.asarray(class_weights)[jnp.maximum(labels, 0)])
+def _is_sown(name: str, collection: Variables) -> bool:
+    values = traverse_util.flatten_dict(collection).values()
+    return is_loss_collection(name) or any(isinstance(value, tuple) for value in values)
 
 
-def weighted_cross_entropy(
-    logits: Float[Array, "*cut 2"], labels: Int[Array, "*cut"], class_weights: Float[Array, " 2"]
-) -> Float[Array, "*cut"]:
-    """Each cut's loss. Their sum is to be divided by that of `label_weights`."""
-    losses = optax.softmax_cross_entropy_with_integer_labels(logits, jnp.maximum(labels, 0))
-    return label_weights(labels, class_weights) * losses
-
-
-@functools.partial(tuned_jit, static_argnums=(0, 1))
-def initial_state(module: nn.Module, shapes: tuple[tuple[str, tuple[int, ...]], ...], seed: Any) -> State:
+def initial_variables(module: nn.Module, shapes: Shapes, seed: int | Array) -> Variables:
     shots = (1, module.window + 2 * module.context - 1)
     features = {name: jnp.zeros(shots + shape) for name, shape in shapes}
     present = {name: jnp.ones(shots, bool) for name in features}
-    variables = dict(module.init(jax.random.key(seed), features, present, train=False))
-    params = variables.pop("params")
-    return State(params, variables, _ADAM.init(params))
+    logits, variables = module.init_with_output(jax.random.key(seed), features, present, train=False)
+    if getattr(logits, "shape", None) != (1, module.window, 2):
+        found = getattr(logits, "shape", type(logits).__name__)
+        raise InputError(
+            f"the module returned {found} for one window of {shots[1]} shots; with context {module.context} "
+            f"it must return logits of shape {(1, module.window, 2)}. Other outputs are sown"
+        )
+    return {name: collection for name, collection in variables.items() if not _is_sown(name, collection)}
+
+
+@functools.partial(tuned_jit, static_argnums=(0, 1))
+def initial_state(
+    learner: Learner, shapes: Shapes, seed: Array, given: Mapping[tuple[str, ...], Array]
+) -> State:
+    """`given` replaces first variables, by their paths."""
+    drawn = traverse_util.flatten_dict(initial_variables(learner.module, shapes, seed))
+    statistics = traverse_util.unflatten_dict({**drawn, **given})
+    params = statistics.pop("params")
+    decay = learner.optimizer.ema_decay
+    average = optax.ema(decay).init(params) if decay else None
+    return State(params, statistics, learner.optimizer.at(0.0).init(params), average)
+
+
+def kept_variables(learner: Learner, state: State) -> Variables:
+    """What is validated and saved: the moving average of the weights, if there is one."""
+    if state.average is None:
+        return state.variables
+    params = optax.tree.bias_correction(state.average.ema, learner.optimizer.ema_decay, state.average.count)
+    return {**state.variables, "params": params}
+
+
+def part_terms(
+    learner: Learner, variables: Variables, part: Batch, class_weights: Array, class_counts: Array, key: Array
+) -> tuple[Terms, Variables]:
+    """The summed losses of one part of a batch, and the new statistics."""
+    module, context = learner.module, learner.module.context
+    features, present = ({name: rows for name, rows in side.items() if name != SPANS} for side in part[:2])
+    logits, changed = module.apply(
+        variables, features, present, train=True, rngs={"dropout": key}, mutable=DenyList("params")
+    )
+    sown = {name: tree for name, tree in changed.items() if name not in variables}
+    if isinstance(module, Ensemble):
+        sown = {name: jax.tree.map(lambda x: x.mean(axis=0), tree["member"]) for name, tree in sown.items()}
+    spans = part.features.get(SPANS)
+    if spans is not None:
+        spans = spans[:, context - 1 : context + module.window]  # The shots beside the window's cuts.
+    inputs = LossInputs({}, features, present, class_weights, class_counts, spans)
+    statistics = {name: tree for name, tree in changed.items() if name in variables}
+    return learner.objective.terms(logits, part.labels, sown, inputs), statistics
 
 
 def train_step(
-    module: nn.Module, state: State, batch: Batch, recipe: Recipe, rate: Array, number: Array
-) -> tuple[State, Float[Array, ""]]:
-    total_weight = jnp.maximum(label_weights(batch.labels, recipe.class_weights).sum(), 1e-12)
-    key = jax.random.fold_in(jax.random.key(recipe.seed), number)
+    learner: Learner, state: State, batch: Batch, constants: RunConstants, rate: Array, number: Array
+) -> tuple[State, Terms]:
+    """One update from a batch that has a labelled cut. Returns the mean of each term of the loss."""
+    cuts = (batch.labels != UNKNOWN).sum()
+    class_weights = learner.objective.weights_for(batch.labels)
+    key = jax.random.fold_in(jax.random.key(constants.seed), number)
 
-    def part_loss(params: Any, statistics: Any, part: Batch, key: Array) -> tuple[Array, Any]:
-        logits, updated = module.apply(
-            {"params": params, **statistics},
-            part.features,
-            part.present,
-            train=True,
-            rngs={"dropout": key},
-            mutable=list(statistics),
-        )
-        return weighted_cross_entropy(logits, part.labels, recipe.class_weights).sum() / total_weight, updated
-
-    def run_part(index: int | Array, statistics: Any) -> tuple[Any, Any]:
+    def part_loss(
+        params: optax.Params, statistics: Variables, index: int | Array
+    ) -> tuple[Array, tuple[Terms, Variables]]:
         part = jax.tree.map(lambda x: x[index], batch)
-        differentiate = jax.value_and_grad(part_loss, has_aux=True)
-        (loss, statistics), gradient = differentiate(
-            state.params, statistics, part, jax.random.fold_in(key, index)
+        variables, part_key = {"params": params, **statistics}, jax.random.fold_in(key, index)
+        sums, statistics = part_terms(
+            learner, variables, part, class_weights, constants.class_counts, part_key
         )
-        return (loss, gradient), statistics
+        terms = {name: total / cuts for name, total in sums.items()}
+        return jnp.asarray(sum(terms.values())), (terms, statistics)
 
-    def add_part(index: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
-        more, statistics = run_part(index, carry[1])
-        return optax.tree.add(carry[0], more), statistics
+    gradient_of_part = jax.grad(part_loss, has_aux=True)
 
-    if len(batch.labels) == 1:
-        (loss, gradient), statistics = run_part(0, state.statistics)
-    else:
-        start = (jnp.zeros(()), optax.tree.zeros_like(state.params)), state.statistics
-        used_parts = (batch.labels != UNKNOWN).any(axis=(1, 2)).sum()
-        (loss, gradient), statistics = jax.lax.fori_loop(0, used_parts, add_part, start)
-    direction, moments = _ADAM.update(optax.tree.add_scale(gradient, recipe.l2, state.params), state.moments)
-    direction = optax.tree.add_scale(direction, recipe.weight_decay, state.params)
-    return State(optax.tree.add_scale(state.params, -rate, direction), statistics, moments), loss
+    def add_part(
+        index: Array, totals: tuple[optax.Updates, tuple[Terms, Variables]]
+    ) -> tuple[optax.Updates, tuple[Terms, Variables]]:
+        gradient, (terms, statistics) = totals
+        more_gradient, (more_terms, statistics) = gradient_of_part(state.params, statistics, index)
+        return optax.tree.add(gradient, more_gradient), (optax.tree.add(terms, more_terms), statistics)
 
-
-@functools.partial(tuned_jit, static_argnums=0, donate_argnums=1)
-def train_steps(
-    module: nn.Module,
-    state: State,
-    batches: Batch,
-    recipe: Recipe,
-    rates: Float[Array, " step"],
-    first: Int[Array, ""],
-    count: Int[Array, ""],
-) -> tuple[State, Float[Array, " step"]]:
-    """Trains on the first `count` batches in one dispatch; a CPU then maps its scratch memory only once."""
-
-    def one_step(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
-        batch = jax.tree.map(lambda x: x[index], batches)
-        state, loss = train_step(module, carry[0], batch, recipe, rates[index], first + index)
-        return state, carry[1].at[index].set(loss)
-
-    return jax.lax.fori_loop(0, count, one_step, (state, jnp.zeros(len(rates))))
+    with jax.default_matmul_precision(learner.precision):
+        if len(batch.labels) == 1:
+            gradient, (terms, statistics) = gradient_of_part(state.params, state.statistics, 0)
+        else:
+            _, (term_shapes, _) = jax.eval_shape(part_loss, state.params, state.statistics, 0)
+            nothing = (
+                optax.tree.zeros_like(state.params),
+                (optax.tree.zeros_like(term_shapes), state.statistics),
+            )
+            used_parts = (batch.labels != UNKNOWN).any(axis=(1, 2)).sum()
+            gradient, (terms, statistics) = jax.lax.fori_loop(0, used_parts, add_part, nothing)
+    transform = learner.optimizer.at(rate)
+    updates, optimizer = transform.update(gradient, state.optimizer, state.params, value=sum(terms.values()))
+    params, average = optax.apply_updates(state.params, updates), None
+    if state.average is not None:
+        average = optax.ema(learner.optimizer.ema_decay).update(params, state.average)[1]
+    return State(params, statistics, optimizer, average), terms  # type: ignore[arg-type]

@@ -3,78 +3,93 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy import optimize, special
+from scipy import optimize
 
+from lgss_jax import metrics
 from lgss_jax.data.film_ref import FilmRef
 from lgss_jax.film import UNKNOWN
-from lgss_jax.metrics import (
-    average_precision,
-    best_threshold,
-    decision_metrics,
-    defined_mean,
-    middle_best,
-    required_labels,
-)
-from lgss_jax.scenes.model import Decision, SceneModel
+from lgss_jax.grouping.films import probability
+from lgss_jax.scenes.draft import Decision
+from lgss_jax.scenes.model import SceneModel
 from lgss_jax.training import hosts
 
-Labelled = list[tuple[Int[np.ndarray, " cut"], Float[np.ndarray, " cut"]]]
 _CUT_BONUSES = np.concatenate([[-16.0, -8.0, -4.0, -2.0], np.arange(-1.0, 4.01, 0.25)])
+_LEAST_SLOPE = 0.05  # Calibration must not flatten or reverse the network's ranking.
+_LEAST_SPREAD = 1e-6
 
 
-def labelled_log_odds(model: SceneModel, films: Sequence[FilmRef]) -> Labelled:
-    """Each film's known labels, and the model's log-odds for those cuts."""
+class Labelled(NamedTuple):
+    """A film's known labels, and the network's log-odds for those cuts."""
 
-    def run(share: Sequence[FilmRef]) -> Iterator[Any]:
-        for film, odds in model.log_odds(ref.load() for ref in share):
-            labels = required_labels(film)
-            yield labels[labels != UNKNOWN].tolist(), odds[labels != UNKNOWN].tolist()
-
-    return [(np.array(labels, int), np.array(odds)) for labels, odds in hosts.share_out(run, films)]
+    labels: Int[np.ndarray, " cut"]
+    log_odds: Float[np.ndarray, " cut"]
 
 
-def validation_metrics(films: Labelled, class_weights: Sequence[float]) -> dict[str, Any]:
-    labels, odds = map(np.concatenate, zip(*films, strict=True))
-    losses = np.logaddexp(0.0, np.where(labels == 1, -odds, odds))
-    return {
-        "val_ap": defined_mean(average_precision(labels == 1, odds) for labels, odds in films),
-        "val_loss": float(np.average(losses, weights=np.asarray(class_weights)[labels])),
-    }
+class HeldOut(NamedTuple):
+    """A model, and films that it did not train on."""
+
+    model: SceneModel
+    films: Sequence[FilmRef]
 
 
-def fit_calibration(films: Labelled) -> Decision:
+class EpochMetrics(NamedTuple):
+    val_ap: float | None
+    val_loss: float
+
+
+def labelled_log_odds(model: SceneModel, films: Sequence[FilmRef]) -> list[Labelled]:
+    def run(share: Sequence[FilmRef]) -> Iterator[tuple[list[int], list[float]]]:
+        for draft in model.drafts(ref.load() for ref in share):
+            labels = metrics.required_labels(draft.film)
+            yield labels[labels != UNKNOWN].tolist(), draft.network_log_odds[labels != UNKNOWN].tolist()
+
+    return [Labelled(np.array(labels, int), np.array(odds)) for labels, odds in hosts.share_out(run, films)]
+
+
+def _pooled(films: Sequence[Labelled]) -> Labelled:
+    return Labelled(*map(np.concatenate, zip(*films, strict=True)))
+
+
+def validation_metrics(films: Sequence[Labelled], class_weights: Sequence[float]) -> EpochMetrics:
+    """The loss is weighted cross-entropy whatever the run trains with, so that runs can be compared."""
+    labels, log_odds = _pooled(films)
+    if not np.isfinite(log_odds).all():
+        return EpochMetrics(None, np.nan)
+    losses = np.logaddexp(0.0, np.where(labels == 1, -log_odds, log_odds))
+    ap = metrics.defined_mean(metrics.average_precision(*film) for film in films)
+    return EpochMetrics(ap, float(np.average(losses, weights=np.asarray(class_weights)[labels])))
+
+
+def fit_calibration(films: Sequence[Labelled]) -> Decision:
     """Platt scaling. Its softened targets keep the fit finite when the classes separate or one is absent."""
-    labels, odds = map(np.concatenate, zip(*films, strict=True))
+    labels, log_odds = _pooled(films)
     positives, negatives = labels.sum(), len(labels) - labels.sum()
     targets = np.where(labels == 1, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    centre, spread = odds.mean(), odds.std() + 1e-6
-    inputs = np.stack([(odds - centre) / spread, np.ones(len(odds))])
+    centre, spread = log_odds.mean(), log_odds.std() + _LEAST_SPREAD
+    inputs = np.stack([(log_odds - centre) / spread, np.ones(len(log_odds))])
 
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss_and_gradient(weights: Float[np.ndarray, " 2"]) -> tuple[float, Float[np.ndarray, " 2"]]:
         fitted = weights @ inputs
-        return np.sum(np.logaddexp(0.0, fitted) - targets * fitted), inputs @ (
-            special.expit(fitted) - targets
-        )
+        loss = np.sum(np.logaddexp(0.0, fitted) - targets * fitted)
+        return loss, inputs @ (probability(fitted) - targets)
 
-    slope, intercept = optimize.minimize(loss, [1.0, 0.0], jac=True, bounds=[(0.05, None), (None, None)]).x
+    bounds = [(_LEAST_SLOPE, None), (None, None)]
+    slope, intercept = optimize.minimize(loss_and_gradient, [1.0, 0.0], jac=True, bounds=bounds).x
     return Decision(float(slope / spread), float(intercept - slope * centre / spread))
 
 
-def choose_decision(
-    model: SceneModel, judges: Sequence[tuple[SceneModel, Sequence[FilmRef]]], cohesions: Sequence[float]
-) -> SceneModel:
-    """`model` with its calibration, threshold and grouping fitted to the `judges`' output.
-
-    Each judge is an uncalibrated model with films that it did not train on: `model` itself, or its members.
-    """
-    raw = [film for judge, films in judges for film in labelled_log_odds(judge, films)]
-    decision = fit_calibration(raw)
-    threshold = best_threshold([(labels, special.expit(decision.calibrate(odds))) for labels, odds in raw])
-    model = dataclasses.replace(model, decision=decision).with_decision(threshold=threshold)
+def choose_decision(model: SceneModel, held_out: Sequence[HeldOut], cohesions: Sequence[float]) -> SceneModel:
+    """`model` with its calibration, threshold and grouping fitted on `held_out`: itself, or its members."""
+    scored = [film for part in held_out for film in labelled_log_odds(*part)]
+    calibration = fit_calibration(scored)
+    threshold = metrics.best_threshold(
+        (film.labels, probability(calibration.calibrate(film.log_odds))) for film in scored
+    )
+    model = dataclasses.replace(model, decision=calibration).with_decision(threshold=threshold)
     if model.grouping is None or model.grouping.objective == "paper":
         return model
     candidates = [
@@ -82,16 +97,23 @@ def choose_decision(
         for cohesion in cohesions
         for bonus in _CUT_BONUSES
     ]
+    qualities = []
+    for member, films in held_out:
+        qualities += hosts.share_out(functools.partial(_qualities, candidates, member), films)
+    return candidates[metrics.middle_best(np.mean(qualities, axis=0))]
 
-    def qualities(judge: SceneModel, share: Sequence[FilmRef]) -> Iterator[list[float]]:
-        for film, odds in judge.log_odds(ref.load() for ref in share):
-            results = (
-                candidate.decide([(film, decision.calibrate(odds))])[0].final for candidate in candidates
-            )
-            rows = (decision_metrics(result, np.asarray(result.prediction)) for result in results)
-            yield [(row["miou"] or 0.0) + (1.0 if row["f1"] is None else row["f1"]) for row in rows]
 
-    table = [
-        row for judge, films in judges for row in hosts.share_out(functools.partial(qualities, judge), films)
-    ]
-    return candidates[middle_best(np.mean(table, axis=0))]
+def _qualities(
+    candidates: Sequence[SceneModel], member: SceneModel, films: Sequence[FilmRef]
+) -> Iterator[list[float]]:
+    """For each film, mIoU plus F1 when the member's output is grouped as each candidate would."""
+    for draft in member.drafts(ref.load() for ref in films):
+        qualities = []
+        for candidate in candidates:
+            grouped = dataclasses.replace(
+                draft, decision=candidate.decision, grouping=candidate.grouping
+            ).group()
+            row = metrics.decision_metrics(draft.film, grouped.prediction)
+            # F1 is undefined only if there is no boundary and none was chosen, which is right.
+            qualities.append((row["miou"] or 0.0) + (1.0 if row["f1"] is None else row["f1"]))
+        yield qualities

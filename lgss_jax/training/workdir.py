@@ -4,22 +4,32 @@ import contextlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import filelock
 
-from lgss_jax.config import flatten
+from lgss_jax.config import Record, as_record, flatten
 from lgss_jax.errors import InputError
+from lgss_jax.scenes.model_file import MODEL_FILE
+from lgss_jax.support.code_record import CodeRecord, first_change
 from lgss_jax.support.files import write_json
 from lgss_jax.training import hosts
+from lgss_jax.training.checkpoints import FOLDER, has_checkpoint
+from lgss_jax.training.settings import default_settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD_FILE = "config.json"
-_OUTPUTS = ("checkpoints", "stream", "model.npz", "history.json")
+HISTORY_FILE = "history.json"
+_OUTPUTS = (FOLDER, "stream", MODEL_FILE, HISTORY_FILE)
 
 
-def read_record(workdir: Path) -> dict[str, Any]:
-    """The resolved config under "config", and each split's films under "films"."""
+def read_record(workdir: Path) -> Record:
+    """What ran in a workdir.
+
+    Returns:
+      Under "config" the resolved config; under "films" each split's films with their checksums; under
+      "code" the record of the user's own code; and under "seen" the training or validation film that has
+      each fingerprint. The last two are None for a run of format version 1.
+    """
     path = workdir / RECORD_FILE
     if not path.is_file():
         raise InputError(f"{workdir}: no {RECORD_FILE}, so nothing was trained here")
@@ -28,14 +38,17 @@ def read_record(workdir: Path) -> dict[str, Any]:
         version = record["version"]
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: damaged, or not written by lgss") from error
+    if version == 1:
+        record["config"]["model"].pop("members", None)  # An ensemble's size now comes with `init`.
+        return {**record, "code": None, "seen": None}
     if version != FORMAT_VERSION:
         raise InputError(f"{path}: format version {version} is not known here; upgrade lgss-jax")
     return record
 
 
 @contextlib.contextmanager
-def claim(workdir: Path, record: dict[str, Any]) -> Iterator[None]:
-    """Holds the workdir for one run. One with another config or other films is refused untouched."""
+def claim(workdir: Path, record: Record) -> Iterator[None]:
+    """Holds the workdir for one run. One with results of another config, code or films is refused."""
     lock = filelock.FileLock(workdir / ".lock", blocking=False)
 
     def take() -> None:
@@ -45,7 +58,10 @@ def claim(workdir: Path, record: dict[str, Any]) -> Iterator[None]:
         except filelock.Timeout:
             raise InputError(f"{workdir}: another run is using this workdir") from None
         if (workdir / RECORD_FILE).exists():
-            _refuse_changes(workdir, read_record(workdir), record)
+            saved = read_record(workdir)
+            # A run that failed before it saved anything binds nothing, so its command can be corrected.
+            if (workdir / MODEL_FILE).exists() or has_checkpoint(workdir):
+                _refuse_changes(workdir, saved, record)
         elif taken := [name for name in _OUTPUTS if (workdir / name).exists()]:
             raise InputError(f"{workdir}: holds '{taken[0]}' from something else; choose another workdir")
         write_json(workdir / RECORD_FILE, {"version": FORMAT_VERSION, **record})
@@ -57,8 +73,16 @@ def claim(workdir: Path, record: dict[str, Any]) -> Iterator[None]:
         lock.release()
 
 
-def _refuse_changes(workdir: Path, saved: dict[str, Any], wanted: dict[str, Any]) -> None:
-    before, now = dict(flatten(saved["config"])), dict(flatten(wanted["config"]))
+def refuse_changed_code(workdir: Path, before: CodeRecord | None, now: CodeRecord) -> None:
+    if before is not None and (change := first_change(before, now)):
+        raise InputError(
+            f"{workdir}: holds a run of other code ({change} has changed); choose another workdir"
+        )
+
+
+def _refuse_changes(workdir: Path, saved: Record, wanted: Record) -> None:
+    before = as_record(default_settings()) | dict(flatten(saved["config"]))
+    now = dict(flatten(wanted["config"]))
     for key in sorted(before.keys() | now.keys()):
         # The data may move: the films' checksums say whether it is the same.
         if before.get(key) != now.get(key) and key != "data.path" and not key.startswith("runtime."):
@@ -66,6 +90,7 @@ def _refuse_changes(workdir: Path, saved: dict[str, Any], wanted: dict[str, Any]
             raise InputError(
                 f"{workdir}: holds a run with a different config ({change}); choose another workdir"
             )
+    refuse_changed_code(workdir, saved["code"], wanted["code"])
     for split in ("train", "val"):
         before, now = saved["films"][split], wanted["films"][split]
         if changed := [

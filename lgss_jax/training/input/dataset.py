@@ -1,171 +1,158 @@
-"""A run's films: split, checked against each other and fingerprinted before any training."""
+"""A run's films, and the examples that its network trains on."""
 
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
+import flax.linen as nn
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 
 from lgss_jax.data.film_ref import FilmRef
 from lgss_jax.data.schema import Schema
 from lgss_jax.data.splits import split_films
 from lgss_jax.errors import InputError
-from lgss_jax.film import UNKNOWN, Film
-from lgss_jax.metrics import required_labels
-from lgss_jax.support.files import checksum
-from lgss_jax.training import hosts
+from lgss_jax.film import Film
+from lgss_jax.grouping.films import padded_size
+from lgss_jax.grouping.objective import scene_scores
+from lgss_jax.grouping.super_shots import BAND
+from lgss_jax.scenes.networks import network_input, takes_any_features
+from lgss_jax.scenes.similarity import shot_vectors
+from lgss_jax.support.compilation import tuned_jit
 from lgss_jax.training.input import augmentation
+from lgss_jax.training.input.survey import Facts, Splits, survey
+from lgss_jax.training.objective import Objective
+from lgss_jax.training.step import SPANS
 
-Splits = dict[str, list[FilmRef]]
-_KEPT_IN_MEMORY = 2**26  # With so little, reading it for each validation would cost more than the epoch.
+_KEPT_IN_MEMORY = 2**28  # With so little, reading it for each validation would cost more than keeping it.
+_BYTES_PER_VALUE = 4
+
+_scene_scores = tuned_jit(scene_scores, static_argnums=1)
+
+
+class Example(NamedTuple):
+    """A training film, or an augmented copy, as the network's input. Its features are read only by `load`."""
+
+    load: Callable[[], Film]
+    labels: Int[np.ndarray, " cut"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Dataset:
-    """Features stay on disk until a film is loaded.
+    """Films that have been read once and checked against each other.
 
     Attributes:
-      examples: What the network trains on: the training films, or views of them, prepared for it.
-      labels: Each example's.
-      schema: Of the examples.
-      checksums: Of each film's content and labels, by name.
+      facts: About each film, by its name.
+      schema: Of the module's input.
     """
 
+    config: ConfigDict
+    module: nn.Module
     splits: Splits
-    examples: list[Callable[[], Film]]
-    labels: list[Int[np.ndarray, " cut"]]
+    facts: dict[str, Facts]
     schema: Schema
-    checksums: dict[str, list[int]]
-    val_boundaries: int
+
+    @functools.cached_property
+    def examples(self) -> list[Example]:
+        """Each training film, then its `data.views` - 1 augmented copies."""
+        films, copies = enumerate(self.splits["train"]), range(self.config.data.views)
+        return [self._example(film, number, copy) for number, film in films for copy in copies]
+
+    @property
+    def labels(self) -> list[Int[np.ndarray, " cut"]]:
+        return [example.labels for example in self.examples]
+
+    @functools.cached_property
+    def _span_band(self) -> int:
+        """How many of the grouping's scores the loss needs for each shot."""
+        needs_spans = "spans" in Objective.from_config(self.config).needs
+        return min(BAND, self.module.window + 1) if needs_spans else 0
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of the examples' modalities, per shot."""
+        return {**self.schema.shapes, SPANS: (self._span_band,)} if self._span_band else self.schema.shapes
+
+    @property
+    def bytes_per_shot(self) -> int:
+        return _BYTES_PER_VALUE * sum(map(math.prod, self.shapes.values()))
 
     @property
     def size_in_bytes(self) -> int:
-        return (
-            4 * sum(len(cuts) + 1 for cuts in self.labels) * sum(map(math.prod, self.schema.shapes.values()))
-        )
+        return self.bytes_per_shot * sum(len(cuts) + 1 for cuts in self.labels)
 
-    def as_record(self) -> dict[str, Any]:
-        return {
-            split: {film.name: self.checksums[film.name] for film in films}
-            for split, films in self.splits.items()
-        }
+    @property
+    def class_counts(self) -> Float[np.ndarray, " 2"]:
+        return np.array([self.count("train", label) for label in (0, 1)], np.float32)
+
+    def count(self, split: str, label: int) -> int:
+        return sum(self.facts[film.name].labels.count(label) for film in self.splits[split])
+
+    def require_labels(self) -> None:
+        for split in ("train", "val"):
+            if not self.count(split, 0) + self.count(split, 1):
+                raise InputError(f"{self.config.data.path}: the {split} split has no labelled cut")
+
+    def _example(self, ref: FilmRef, number: int, copy: int) -> Example:
+        labels, seed = np.array(self.facts[ref.name].labels, np.int8), [self.config.seed, number, copy]
+        edit = augmentation.rearranged(np.random.default_rng(seed), labels) if copy else None
+
+        def load() -> Film:
+            film = ref.load()
+            if edit is not None:
+                film = augmentation.edited(film, edit)
+                if takes_any_features(self.module):
+                    film = augmentation.with_feature_dropout(np.random.default_rng([*seed, 1]), film)
+            inputs = network_input(self.module, film)
+            if self._span_band:
+                return inputs.replace(features={**inputs.features, SPANS: self._spans(film)})
+            return inputs
+
+        return Example(load, labels if edit is None else edit.labels)
+
+    def _spans(self, film: Film) -> Float[np.ndarray, "shot band"]:
+        grouping = self.config.grouping
+        vectors = np.pad(shot_vectors(film), ((0, padded_size(len(film)) - len(film)), (0, 0)))
+        scores = _scene_scores(vectors, self._span_band, grouping.cohesion[0], grouping.length_penalty)
+        return np.asarray(scores)[: len(film)]
 
 
 def configured_splits(data: ConfigDict) -> Splits:
+    """The films of `config.data`, which load with only its modalities."""
     if not data.path:
         raise InputError("no data: give --config.data.path=FOLDER")
-    return split_films(data.path, data.folds, data.fold, data.split_seed)
+    splits = split_films(data.path, data.folds, data.fold, data.split_seed)
+    if data.modalities:
+        splits = _with_loaders(splits, lambda load: lambda: load().with_modalities(data.modalities))
+    return splits
 
 
-def open_dataset(
-    config: ConfigDict, prepare: Callable[[Film], Film] | None = None, splits: Splits | None = None
-) -> Dataset:
-    """Reads every film once, so that a bad one stops the run before it has cost anything.
-
-    `prepare` turns any film into the network's input; without it, all must have the same modalities.
-    """
-    data = config.data
-    splits = {
-        split: [
-            film._replace(load=functools.partial(_load, film, tuple(data.modalities), data.made_up_labels))
-            for film in films
-        ]
-        for split, films in (splits or configured_splits(data)).items()
+def _with_loaders(splits: Splits, change: Callable[[Callable[[], Film]], Callable[[], Film]]) -> Splits:
+    return {
+        split: [film._replace(load=change(film.load)) for film in films] for split, films in splits.items()
     }
+
+
+def _with_made_up_labels(load: Callable[[], Film]) -> Film:
+    film = load()
+    return augmentation.edited(film, augmentation.spliced(np.random.default_rng(len(film)), len(film)))
+
+
+def open_dataset(config: ConfigDict, module: nn.Module, splits: Splits | None = None) -> Dataset:
+    """Reads and checks every film. `splits` stands in for `config.data.path`."""
+    splits = splits or configured_splits(config.data)
+    if config.data.made_up_labels:
+        splits = _with_loaders(splits, lambda load: functools.partial(_with_made_up_labels, load))
     for split in ("train", "val"):
         if not splits[split]:
-            raise InputError(f"{data.path}: the {split} split is empty")
-    films = [film for members in splits.values() for film in members]
-    schema = Schema.of(prepare(films[0].load()) if prepare else films[0].load())
-
-    def survey(share: Sequence[FilmRef]) -> Iterator[dict[str, Any]]:
-        for film in (ref.load() for ref in share):
-            if not film.features:
-                raise film.error("holds no features")
-            if not prepare:
-                schema.match(film, films[0].origin)
-            labels = required_labels(film)
-            content = checksum(film.shots, *film.features.values(), *film.present.values())
-            yield {
-                "labels": labels.tolist(),
-                "checksum": [content, checksum(labels)],
-                "by": dict(film.encoders),
-                "bytes": sum(rows.nbytes for rows in film.features.values()),
-            }
-
-    facts = dict(zip((film.name for film in films), hosts.share_out(survey, films), strict=True))
-    if not prepare:
-        _refuse_mixed_encoders(films, facts, schema)
-    _refuse_copies(splits, facts)
-    for split in ("train", "val"):
-        if all(set(facts[film.name]["labels"]) <= {UNKNOWN} for film in splits[split]):
-            raise InputError(f"{data.path}: the {split} split has no labelled cut")
-    if sum(fact["bytes"] for fact in facts.values()) < _KEPT_IN_MEMORY:
-        splits = {
-            split: [film._replace(load=functools.cache(film.load)) for film in members]
-            for split, members in splits.items()
-        }
-    examples = [
-        _example(config, film, np.array(facts[film.name]["labels"], np.int8), (number, view), prepare)
-        for number, film in enumerate(splits["train"])
-        for view in range(data.views)
-    ]
-    loaders, labels = map(list, zip(*examples, strict=True))
-    checksums = {name: fact["checksum"] for name, fact in facts.items()}
-    val_boundaries = sum(facts[film.name]["labels"].count(1) for film in splits["val"])
-    return Dataset(splits, loaders, labels, schema, checksums, val_boundaries)
-
-
-def _load(ref: FilmRef, modalities: tuple[str, ...], made_up_labels: bool) -> Film:
-    film = ref.load().with_modalities(modalities) if modalities else ref.load()
-    if made_up_labels:
-        return augmentation.reordered(
-            film, *augmentation.spliced(np.random.default_rng(len(film)), np.zeros(len(film) - 1, int))
-        )
-    return film
-
-
-def _example(
-    config: ConfigDict,
-    ref: FilmRef,
-    labels: np.ndarray,
-    key: tuple[int, int],
-    prepare: Callable[[Film], Film] | None,
-) -> tuple[Callable[[], Film], np.ndarray]:
-    """View `key[1]` of a film, and its labels. View 0 is the film itself."""
-    seed, order = [config.seed, *key], None
-    if key[1]:
-        order, labels = augmentation.rearranged(np.random.default_rng(seed), labels)
-
-    def load() -> Film:
-        film = ref.load()
-        if order is not None:
-            film = augmentation.reordered(film, order, labels)
-            film = augmentation.reencoded(np.random.default_rng([*seed, 1]), film) if prepare else film
-        return prepare(film) if prepare else film
-
-    return load, labels
-
-
-def _refuse_mixed_encoders(films: list[FilmRef], facts: dict[str, Any], schema: Schema) -> None:
-    """Also completes `schema` with encoders that the first film did not name."""
-    for film in films:
-        for modality, encoder in facts[film.name]["by"].items():
-            if (usual := schema.encoders.setdefault(modality, encoder)) != encoder:
-                raise InputError(
-                    f"{film.origin}: '{modality}' was made by {encoder}, and elsewhere by {usual}"
-                )
-
-
-def _refuse_copies(splits: Splits, facts: dict[str, Any]) -> None:
-    seen: dict[tuple[int, int], tuple[str, FilmRef]] = {}
-    for split, films in splits.items():
-        for film in films:
-            identity = facts[film.name]["checksum"][0], len(facts[film.name]["labels"])
-            other_split, other = seen.setdefault(identity, (split, film))
-            if other_split != split:
-                raise InputError(f"{film.origin} ({split}) is a copy of {other.origin} ({other_split})")
+            raise InputError(f"{config.data.path}: the {split} split is empty")
+    schema = Schema.of(network_input(module, splits["train"][0].load()))
+    facts = survey(splits, None if takes_any_features(module) else schema)
+    if sum(film.size_in_bytes for film in facts.values()) < _KEPT_IN_MEMORY:
+        splits = _with_loaders(splits, functools.cache)
+    dataset = Dataset(config, module, splits, facts, schema)
+    dataset.require_labels()
+    return dataset

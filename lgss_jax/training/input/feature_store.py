@@ -1,21 +1,20 @@
-"""Where the training films' features are kept: on the devices if they fit, else on disk.
+"""Where the examples' features are kept: on the devices if they fit, else on disk.
 
 Both stores hold each shot once, and give the same batches.
 """
 
 import concurrent.futures
 import contextlib
-import math
-import os
+import functools
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Array, Int
 
 from lgss_jax.errors import InputError
 from lgss_jax.film import Film
@@ -23,115 +22,127 @@ from lgss_jax.training import hosts
 from lgss_jax.training.input.dataset import Dataset
 from lgss_jax.training.input.windows import PADDING
 
-Fetch = Callable[[Int[np.ndarray, "step part row shot"]], tuple[dict[str, Any], dict[str, Any]]]
+Shots = Int[np.ndarray, "step part row shot"]
+Fetch = Callable[[Shots], tuple[dict[str, Array], dict[str, Array]]]
 """Gives each modality's features and mask at the numbered shots, with rows spread over the devices."""
+Column = TypeVar("Column", np.ndarray, Array)
 
 BATCH_AXES = (None, None, "data")
 _HOST_BUDGET = 2**29  # Past this, the page cache serves a CPU as well as its own copy would.
+_SHARE_OF_DEVICE_MEMORY = 1 / 3
 
 
-def fits_on_device(size_in_bytes: int) -> bool:
+def _fits_on_device(size_in_bytes: int) -> bool:
     memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
-    return size_in_bytes <= (memory // 3 if memory else _HOST_BUDGET)
+    return size_in_bytes <= (_SHARE_OF_DEVICE_MEMORY * memory if memory else _HOST_BUDGET)
 
 
 @contextlib.contextmanager
 def open_store(dataset: Dataset, mode: str, scratch: Path) -> Iterator[Fetch]:
-    fits = jax.process_count() == 1 and fits_on_device(dataset.size_in_bytes)
+    """`mode` is `runtime.input`. Streaming keeps its files in `scratch` until the block ends."""
+    fits = jax.process_count() == 1 and _fits_on_device(dataset.size_in_bytes)
     if mode == "device" or (mode == "auto" and fits):
         yield _device_store(dataset)
         return
     try:
-        yield _disk_store(dataset, scratch)
+        yield _DiskStore(dataset, scratch).fetch
     finally:
         if hosts.is_leader():
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _first_shots(dataset: Dataset) -> Int[np.ndarray, " film+1"]:
-    return np.cumsum([0] + [len(cuts) + 1 for cuts in dataset.labels])
-
-
-def _columns(film: Film) -> list[np.ndarray]:
-    features = [np.ascontiguousarray(rows, np.float32) for rows in film.features.values()]
-    return [*features, np.stack([film.mask(name) for name in film.features], axis=1)]
+def _columns(film: Film, names: Sequence[str]) -> list[np.ndarray]:
+    """An array per modality, then one of all their masks."""
+    features = [np.ascontiguousarray(film.features[name], np.float32) for name in names]
+    return [*features, np.stack([film.mask(name) for name in names], axis=1)]
 
 
 def _empty_columns(dataset: Dataset, shots: tuple[int, ...]) -> list[np.ndarray]:
-    features = [np.zeros(shots + shape, np.float32) for shape in dataset.schema.shapes.values()]
+    features = [np.zeros(shots + shape, np.float32) for shape in dataset.shapes.values()]
     return [*features, np.zeros((*shots, len(features)), bool)]
 
 
-def _named(dataset: Dataset, columns: Sequence[Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    names = list(dataset.schema.shapes)
-    return dict(zip(names, columns, strict=False)), {
-        name: columns[-1][..., i] for i, name in enumerate(names)
-    }
+def _named(names: Sequence[str], columns: Sequence[Column]) -> tuple[dict[str, Column], dict[str, Column]]:
+    features, masks = columns[:-1], columns[-1]
+    present = {name: masks[..., number] for number, name in enumerate(names)}
+    return dict(zip(names, features, strict=True)), present
+
+
+@functools.cache
+def _compiled_gather() -> Callable[..., tuple[dict[str, Array], dict[str, Array]]]:
+    def gather(names: tuple[str, ...], columns: list[Array], shots: Array) -> object:
+        rows = jnp.where(shots == PADDING, len(columns[0]) - 1, shots)
+        return _named(names, [column.at[rows].get(mode="promise_in_bounds") for column in columns])
+
+    return jax.jit(gather, static_argnums=0, out_shardings=hosts.sharding(*BATCH_AXES))
 
 
 def _device_store(dataset: Dataset) -> Fetch:
-    firsts = _first_shots(dataset)
-    table = _empty_columns(dataset, (firsts[-1] + 1,))  # The last row stays empty, for padding.
-    for first, load in zip(firsts, dataset.examples, strict=False):
-        for column, rows in zip(table, _columns(load()), strict=True):
-            column[first : first + len(rows)] = rows
-    resident = hosts.replicate(table)
-
-    def gather(columns: list[jax.Array], shots: jax.Array) -> Any:
-        rows = jnp.where(shots == PADDING, len(columns[0]) - 1, shots)
-        return _named(dataset, [column.at[rows].get(mode="promise_in_bounds") for column in columns])
-
-    compiled = jax.jit(gather, out_shardings=hosts.sharding(*BATCH_AXES))
-    return lambda shots: compiled(resident, shots)
+    names, first = tuple(dataset.shapes), 0
+    shots = sum(len(cuts) + 1 for cuts in dataset.labels)
+    table = _empty_columns(dataset, (shots + 1,))  # The last row stays empty, for padding.
+    for example in dataset.examples:
+        film = example.load()
+        for column, rows in zip(table, _columns(film, names), strict=True):
+            column[first : first + len(film)] = rows
+        first += len(film)
+    return functools.partial(_compiled_gather(), names, hosts.replicate(table))
 
 
-def _disk_store(dataset: Dataset, folder: Path) -> Fetch:
-    """Copies the films to flat files, from which a window is one read per modality."""
-    firsts, films = _first_shots(dataset), dataset.examples
-    paths = [folder / f"{index}.bin" for index in range(len(dataset.schema.shapes) + 1)]
+class _DiskStore:
+    """A flat file for each host and column. Each is written once, in order, by one host, and read by all.
 
-    def create() -> None:
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        if (size := dataset.size_in_bytes) > shutil.disk_usage(folder).free:
+    Hosts that wrote parts of one file could zero each other's on NFS, and would fail on a mounted bucket.
+    """
+
+    def __init__(self, dataset: Dataset, folder: Path) -> None:
+        self._dataset, self._folder, self._names = dataset, folder, tuple(dataset.shapes)
+        lengths = [len(cuts) + 1 for cuts in dataset.labels]
+        # Each shot's host, as `hosts.share_out` deals the examples, and its row in that host's files.
+        self._host = np.repeat(np.arange(len(lengths)) % jax.process_count(), lengths)
+        self._row = np.zeros(len(self._host), int)
+        for host in range(jax.process_count()):
+            self._row[self._host == host] = np.arange((self._host == host).sum())
+        hosts.on_leader(self._make_folder)
+        hosts.share_out(self._write, range(len(lengths)))
+
+    def _path(self, host: int, column: int) -> Path:
+        return self._folder / f"host{host}-column{column}.bin"
+
+    def _make_folder(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.mkdir()
+        size = self._dataset.size_in_bytes
+        if size > shutil.disk_usage(self._folder).free:
             raise InputError(
-                f"{folder}: streaming needs {size / 1e9:.1f} GB free here for a copy of the features"
+                f"{self._folder}: streaming needs {size / 1e9:.1f} GB free here for a copy of the features"
             )
-        for path in paths:
-            path.touch()
 
-    def write(share: Sequence[int]) -> Iterator[None]:
-        for index in share:
-            for path, rows in zip(paths, _columns(films[index]()), strict=True):
-                with path.open("r+b") as file:
-                    file.seek(int(firsts[index]) * rows[0].nbytes)
+    def _write(self, share: Sequence[int]) -> list[None]:
+        with contextlib.ExitStack() as stack:
+            paths = [self._path(jax.process_index(), column) for column in range(len(self._names) + 1)]
+            files = [stack.enter_context(path.open("wb")) for path in paths]
+            for index in share:
+                for file, rows in zip(
+                    files, _columns(self._dataset.examples[index].load(), self._names), strict=True
+                ):
                     file.write(rows.data)
-            yield None
+        return [None] * len(share)
 
-    hosts.on_leader(create)
-    hosts.share_out(write, range(len(films)))
-    layout = hosts.sharding(*BATCH_AXES)
+    def _read(self, number: int, target: np.ndarray, shots: Shots) -> None:
+        owners = np.where(shots == PADDING, PADDING, self._host[shots])
+        for host in np.setdiff1d(owners, [PADDING]):
+            # Mapped afresh each time, so that pages which were read do not stay resident.
+            values = np.memmap(self._path(host, number), target.dtype, "r")
+            table = values.reshape(-1, *target.shape[shots.ndim :])
+            target[owners == host] = table[self._row[shots[owners == host]]]
 
-    def read(path: Path, column: np.ndarray, windows: np.ndarray) -> None:
-        with path.open("rb", buffering=0) as file:
-            for target, shots in zip(
-                column.reshape(len(windows), windows.shape[1], -1), windows, strict=True
-            ):
-                if shots[0] != PADDING:
-                    count = shots[-1] - shots[0] + 1
-                    os.preadv(file.fileno(), [target[:count].data], int(shots[0]) * target[0].nbytes)
-                    if count < len(shots):
-                        target[:] = target[shots - shots[0]]
-
-    def fetch(shots: np.ndarray) -> Any:
+    def fetch(self, shots: Shots) -> tuple[dict[str, Array], dict[str, Array]]:
+        layout = hosts.sharding(*BATCH_AXES)
         slices = layout.addressable_devices_indices_map(shots.shape).values()
-        own = np.concatenate([shots[index] for index in slices], axis=2)
-        columns = _empty_columns(dataset, own.shape)
-        windows = own.reshape(math.prod(own.shape[:-1]), -1)
+        own = np.concatenate([shots[index] for index in slices], axis=BATCH_AXES.index("data"))
+        columns = _empty_columns(self._dataset, own.shape)
         with concurrent.futures.ThreadPoolExecutor() as pool:
-            list(pool.map(read, paths, columns, [windows] * len(paths)))
-        return jax.tree.map(
-            lambda x: jax.make_array_from_process_local_data(layout, x), _named(dataset, columns)
-        )
-
-    return fetch
+            list(pool.map(functools.partial(self._read, shots=own), range(len(columns)), columns))
+        to_devices = functools.partial(jax.make_array_from_process_local_data, layout)
+        return jax.tree.map(to_devices, _named(self._names, columns))
