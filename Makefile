@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+TYPESCRIPT := typescript@5.9.3
 
 .PHONY: install demo test lint
 
@@ -15,10 +16,13 @@ $(VENV)/.installed: pyproject.toml setup.py
 demo: install
 	$(BIN)/lgss demo
 
+# A file's tests share fixtures, so each file stays in one process. The summary says what was skipped, and why.
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2 --dist loadfile -rfEs
 
+# TypeScript only checks the review page's JSDoc types; nothing is built. It needs Node.
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	npx --yes --package $(TYPESCRIPT) tsc --project lgss_jax/labelling/page/jsconfig.json

@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lgss_jax import Film, InputError
+import lgss_jax
+from lgss_jax import Film, InputError, SceneModel
 from lgss_jax.features.cache import content_id
 from lgss_jax.scenes import label_files
+from lgss_jax.scenes.adaptation import regroup
 from lgss_jax.scenes.correction_files import read_corrections
 from lgss_jax.scenes.corrections import Corrections, nearest_cuts
 from lgss_jax.scenes.decisions import Change, KnownVideo, Labels
@@ -150,9 +152,66 @@ def test_titles_stay_with_their_scenes():
     assert corrections.scene_titles(SHOTS, np.array([[0, 0], [1, 2], [3, 4]])) == [None, "Dawn", "Noon"]
 
 
+def test_titles_stay_on_their_side_of_a_moved_cut():
+    store = Labels("labels")
+    store.record("v", "ann", "names", [Change("title", 60, "Noon"), Change("title", 110, "Dusk")])
+    store.record("v", "bo", "moves", [Change("move_cut", 60, 65), Change("move_cut", 120, 105)])
+    assert store.work("v").titles["ann"] == {65: "Noon", 104: "Dusk"}
+
+
 def test_nearest_cuts_against_brute_force():
     random = np.random.default_rng(0)
     shots = np.sort(random.choice(200, 24, replace=False)).reshape(-1, 2)
     for frame, cut, distance in zip(range(200), *nearest_cuts(shots, range(200)), strict=True):
         gaps = [np.abs(np.arange(shots[n, 1] + 1, shots[n + 1, 0] + 1) - frame).min() for n in range(11)]
         assert gaps[cut] == distance == min(gaps)
+
+
+def test_a_merge_holds_its_neighbours_only_while_it_stands_and_labels_none():
+    store = Labels("labels")
+    store.record(
+        "v", "ann", "merge", [Change("label", 60, 0), Change("hold", 30, 60), Change("hold", 90, 60)]
+    )
+    store.decide("v", "ann", 90, 1)
+    corrections = Corrections.stored(store, "v", "ann")
+    assert corrections.labels == {60: 0, 90: 1}
+    assert corrections.decided(SHOTS).tolist() == [0, 0, 1, -1]
+    store.decide("v", "ann", 60, None)
+    assert Corrections.stored(store, "v", "ann").decided(SHOTS).tolist() == [-1, -1, 1, -1]
+
+
+@pytest.fixture(scope="module")
+def draft():
+    return SceneModel.load().draft(lgss_jax.synthetic_film(0, 200, {"place": 16}, noise=1.0))
+
+
+def test_a_confirmed_boundary_drops_its_rival_unless_that_is_confirmed_too(draft):
+    chosen = np.flatnonzero(draft.group().prediction[:-1])
+    assert len(chosen) > 5
+    for rival in chosen:
+        decided = np.full(199, -1)
+        decided[rival + 1] = 1
+        prediction, scores = regroup(draft, decided)
+        assert prediction[rival : rival + 2].tolist() == [False, True] and 0 < scores[rival] < 0.5
+        decided[rival] = 1
+        assert regroup(draft, decided).prediction[rival : rival + 2].all()
+
+
+def test_the_model_learns_from_answers_but_not_from_boundaries_alone(draft):
+    order = np.argsort(-draft.log_odds)
+    decided = np.full(199, -1)
+    decided[order[:6]] = 1
+    np.testing.assert_array_equal(regroup(draft, decided).scores, regroup(draft, decided, adapt=False).scores)
+    decided[order[6:40]] = 0  # This labeller wants far fewer scenes.
+    adapted, plain = (
+        regroup(draft, decided, adapt=adapt).scores[order[40:]].sum() for adapt in (True, False)
+    )
+    assert adapted < 0.8 * plain
+
+
+@pytest.mark.parametrize("shots", [1, 2, 3, 8])
+def test_very_short_films_regroup(shots):
+    short = SceneModel.load().draft(lgss_jax.synthetic_film(0, 20, {"place": 16}).part(0, shots - 1))
+    decided = np.array([0, -1, 1, 0, 0, -1, 0][: shots - 1], int)
+    prediction, scores = regroup(short, decided)
+    assert (prediction == decided)[decided >= 0].all() and np.isfinite(scores).all()

@@ -1,136 +1,188 @@
+"""The review server and what comes of its labels, without a browser."""
+
+import concurrent.futures
 import contextlib
+import io
 import itertools
 import json
 import re
-import shutil
 import subprocess
+import uuid
+import zipfile
 
 import httpx
 import numpy as np
 import pytest
-from conftest import command, ffmpeg, lgss, weight_flags
-from playwright.sync_api import expect, sync_playwright
+from conftest import command, lgss
+from review_tools import NUMBERED_SHOTS, reviewed, serving, write_numbered_video
 
 import lgss_jax
 from lgss_jax import Film, InputError
+from lgss_jax.data.splits import find_films
+from lgss_jax.exports.formats import FORMATS
 from lgss_jax.features.extraction import Footage
-from lgss_jax.scenes.decisions import Labels
-
-HOSTILE = "<img src=x onerror=alert(1)>"
+from lgss_jax.labelling.questions import next_questions
+from lgss_jax.scenes.decisions import Change, Labels
 
 
 @contextlib.contextmanager
-def server(*words, port=0):
-    with subprocess.Popen(
-        command("review", *words, "--port", port, "--labeller=ann"), stderr=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            line = next(line for line in process.stderr if line.startswith(("Open", "Error")))
-            yield re.search(r"http://127\.0\.0\.1:\d+", line)[0], process
-        finally:
-            process.kill()
+def client_of(address):
+    """Calls the first film's routes as the page does."""
+    session = httpx.get(f"{address}/api/session").json()
+    base = f"{address}/api/films/{session['films'][0]['id']}"
+    with httpx.Client(base_url=base, headers={"X-Session": session["id"]}, timeout=120) as client:
+        yield client
+
+
+def act(client, *changes, action=None, status=200, **options):
+    answer = client.put(f"actions/{action or uuid.uuid4()}", json={"changes": changes}, **options)
+    assert answer.status_code == status, answer.text
+    return answer.json()
+
+
+def download(client, subject, format_name):
+    answer = client.post(f"downloads/{subject}/{format_name}")
+    assert answer.status_code == 200, answer.text
+    return client.get(client.base_url.join(answer.json()["address"])).content
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+def numbered(tmp_path_factory):
+    return write_numbered_video(tmp_path_factory.mktemp("numbered") / "numbered.mp4")
 
 
-def open_page(browser, address):
-    page = browser.new_page()
-    page.goto(address)
-    expect(page.locator("#cut")).to_contain_text("Cut 1 of")
-    return page
+@pytest.fixture
+def blind(numbered, tmp_path):
+    film = reviewed(numbered, tmp_path / "labels", blind=True, shots=NUMBERED_SHOTS)
+    with serving(film) as address, client_of(address) as client:
+        yield film, client
 
 
-def test_correct_reload_export_fine_tune_and_segment(browser, movie, toy_weights, tmp_path):
+def test_the_page_and_segment_agree_from_any_folder(movie, tmp_path, monkeypatch, caplog):
     video, truth = movie
-    labels, weights = ["--labels", tmp_path / "labels.sqlite"], weight_flags(toy_weights)
-    with server(video, *labels, *weights) as (address, process):
-        page, other = open_page(browser, address), open_page(browser, address)
-        for label in truth.boundary[:27]:
-            page.keyboard.press("y" if label else "n")
-        for key in "uyz":
-            page.keyboard.press(key)
-        expect(page.locator("#cut")).to_contain_text("Cut 29 of")
-        expect(page.locator("#progress")).to_contain_text("28 of")
-        other.locator("#timeline").click(
-            position={"x": other.locator("#timeline").bounding_box()["width"] - 2, "y": 9}
-        )
-        other.keyboard.press("n")
-        expect(other.locator("#verdict")).to_have_text("Saved: same scene")
-        page.reload()
-        expect(page.locator("#progress")).to_contain_text("29 of")
-        page.wait_for_function(
-            f"() => Math.abs(document.querySelector('video').currentTime - {truth.edges[29]}) < 0.05"
-        )
-        page.keyboard.press("l")
-        expect(page.locator("#verdict")).to_have_text("Not reviewed")
-        page.keyboard.press("b")
-        expect(page.locator("#opinion")).not_to_contain_text("model")
-        process.kill()
-        page.keyboard.press("y")
-        expect(page.locator("#error")).to_contain_text("Not saved")
+    monkeypatch.setenv("LGSS_DATA", str(tmp_path / "user-data"))
+    np.savetxt(tmp_path / "shots.txt", truth.shots, "%d")
+    words = command("review", video, "--port=0", "--labeller=ann", "--modalities=colour", "--shots=shots.txt")
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, cwd=tmp_path) as process:
+        try:
+            line = next(line for line in process.stderr if line.startswith(("Open", "Error")))
+            with client_of(re.search(r"http://127\.0\.0\.1:\d+", line)[0]) as client:
+                cuts = truth.shots[1:, 0].tolist()
+                act(client, *(["label", cut, int(cut in (cuts[2], cuts[9]))] for cut in cuts[:12]))
+                act(client, ["remove_cut", cuts[0], None], ["move_cut", cuts[2], cuts[2] + 3])
+                act(client, ["add_cut", cuts[20] + 5, None])
+                state = act(client, ["label", cuts[20] + 5, 1], ["title", cuts[4], "Dawn"])
+                shown = json.loads(download(client, "scenes", "json"))
+                shots = json.loads(download(client, "shots", "json"))["shots"]
+        finally:
+            process.kill()
+    starts = [scene["first_frame"] for scene in shown["scenes"]]
+    assert starts[1:] == state["opinion"]["boundaries"]
+    assert starts[:3] == [0, cuts[2] + 3, cuts[9]] and cuts[20] + 5 in starts
+    assert shown["scenes"][1]["title"] == "Dawn"
+    assert shots == shown["shots"]
 
-    lgss("export-labels", video, "-o", tmp_path / "data", *labels, "--labeller=ann", *weights)
-    expected = [*truth.boundary[:27], *[-1] * (len(truth) - 29), 0]
-    assert Film.load(tmp_path / "data/movie.npz").boundary.tolist() == expected
-    lgss_jax.prepare("movie_scenes", tmp_path / "data/movienet", tmp_path / "prepared")
-    for data in ("data", "prepared"):
-        config = lgss_jax.load_config("finetune", {"data.path": tmp_path / data, "epochs": 10})
-        lgss_jax.train(config, tmp_path / f"{data}-run")
-    tuned, shipped = (
-        lgss_jax.segment(video, model, weights=toy_weights).film
-        for model in (tmp_path / "data-run", "default")
-    )
+    labels = tmp_path / "lgss-labels.sqlite"
+    bound = lgss_jax.segment(video, modalities=["colour"], labels=labels).as_record()
+    assert (bound["scenes"], bound["shots"]) == (shown["scenes"], shown["shots"])
+    with caplog.at_level("WARNING", "lgss_jax"):
+        lgss_jax.segment(video, modalities=["colour"])
+    assert f"not used; to use them, pass --labels {labels}" in caplog.text
+
+    lgss_jax.export_labels(video, tmp_path / "data", None, "ann", ["colour"])
+    film = Film.load(tmp_path / "data/movie.npz")
+    assert film.shots[:, 0].tolist() == state["firsts"]
+    labelled = zip(state["firsts"][1:], film.boundary.tolist(), strict=True)
+    assert {str(frame): label for frame, label in labelled if label != -1} == state["labels"]
+
+
+def test_labels_fine_tune_the_default_model(movie, tmp_path):
+    video, truth = movie
+    film = reviewed(video, tmp_path / "labels", blind=True, shots=truth.shots)
+    answers = [*truth.boundary[:27].tolist(), -1]
+    film.record("all", list(map(Change, itertools.repeat("label"), truth.shots[1:, 0].tolist(), answers)))
+    lgss_jax.export_labels(video, tmp_path / "data", film.store.path, "ann", ["colour"])
+    exported = Film.load(tmp_path / "data/movie.npz")
+    assert exported.boundary.tolist() == answers + [-1] * (len(truth) - 29)
+    config = lgss_jax.load_config("finetune", {"data.path": tmp_path / "data", "epochs": 10})
+    model = lgss_jax.train(config, tmp_path / "run")
+    tuned, shipped = (lgss_jax.segment(exported, one).film for one in (model, "default"))
     assert not np.allclose(tuned.scores, shipped.scores, atol=1e-3)
     assert lgss_jax.score([tuned.replace(boundary=truth.boundary)])["ap"] > 0.7
 
 
-def test_an_unplayable_format_search_and_hostile_text(browser, movie, toy_weights, tmp_path):
-    video = tmp_path / f"{HOSTILE}.avi"
-    ffmpeg("-i", movie[0], "-t", 12, "-c:v", "mpeg4", "-q:v", 3, video)
-    video.with_suffix(".srt").write_text(f"1\n00:00:01,000 --> 00:00:02,000\ndragons {HOSTILE}\n")
-    for path in (video, movie[0]):
-        lgss_jax.index_video(path, tmp_path / "index", weights=toy_weights)
-    with server(
-        video,
-        "--labels",
-        tmp_path / "l",
-        "--index",
-        tmp_path / "index",
-        "--blind",
-        *weight_flags(toy_weights),
-    ) as (address, _):
-        page = open_page(browser, address)
-        page.wait_for_function("() => document.querySelector('video').videoWidth > 0")
-        expect(page.locator("#film")).to_have_text(video.name)
-        page.fill("#words", "dragons")
-        page.keyboard.press("Enter")
-        expect(page.locator("#hits")).to_contain_text(HOSTILE, timeout=30_000)
-        page.keyboard.press("m")
-        shots = len(Footage(video).shots)
-        expect(page.locator("#hits figure")).to_have_count(
-            shots - 1, timeout=30_000
-        )  # None from the other video.
-        assert page.locator("img[src=x]").count() == 0
+def test_exported_labels_are_a_movienet_folder(movie, toy_weights, tmp_path):
+    video, truth = movie
+    film = reviewed(video, tmp_path / "labels", blind=True, shots=truth.shots)
+    film.record("two", [Change("label", int(truth.shots[cut, 0]), cut % 2) for cut in (3, 4)])
+    options = ["--labels", film.store.path, "--labeller=ann", "--weights", f"place={toy_weights['place']}"]
+    printed = lgss("export-labels", video, "-o", tmp_path / "data", "--json", *options).stdout
+    assert json.loads(printed)["masked"] == len(truth) - 3
+    lgss_jax.prepare("movie_scenes", tmp_path / "data/movienet", tmp_path / "prepared")
+    [prepared] = [ref.load() for refs in find_films(tmp_path / "prepared").values() for ref in refs]
+    assert prepared.boundary.tolist() == Film.load(tmp_path / "data/movie.npz").boundary.tolist()
 
-        film = f"{address}/api/films/{Footage(video).cache.content_id}"
-        assert httpx.get(film).json()["scores"] is None
-        assert httpx.get(film, headers={"Host": "example.com"}).status_code == 403
-        for origin in ("http://example.com", "null", "http://127.0.0.1:1"):
-            assert (
-                httpx.post(
-                    f"{film}/decisions", json={"frame": 35, "label": 1}, headers={"Origin": origin}
-                ).status_code
-                == 403
-            )
-        for path in (f"api/films/{Footage(movie[0]).cache.content_id}/video", "..%2fserver.py"):
-            assert httpx.get(f"{address}/{path}").status_code == 404
-        assert httpx.get(f"{film}/labels").json() == {}
+
+def test_only_our_own_page_is_answered(blind, movie):
+    film, client = blind
+    assert client.get("playback", headers={"Host": "example.com"}).status_code == 403
+    for origin in ("http://example.com", "null", "http://127.0.0.1:1"):
+        act(client, ["label", 20, 1], headers={"Origin": origin}, status=403)
+    act(client, ["label", 20, 1], headers={"X-Session": "an earlier one"}, status=409)
+    assert httpx.put(client.base_url.join("actions/a"), json={"changes": []}).status_code == 409
+    for path in (f"/api/films/{Footage(movie[0]).cache.content_id}/video", "/..%2fserver.py"):
+        assert client.get(client.base_url.join(path)).status_code == 404
+    assert film.state()["labels"] == {}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ["label", 21, 1],
+        ["label", 0, 1],
+        ["label", 20, 2],
+        ["add_cut", 20, None],
+        ["add_cut", 120, None],
+        ["remove_cut", 21, None],
+        ["move_cut", 20, 40],
+        ["title", 20, "two\nlines"],
+        ["title", 20, "x" * 501],
+    ],
+)
+def test_an_action_with_a_misfit_stores_nothing(numbered, tmp_path, change):
+    film = reviewed(numbered, tmp_path / "labels", blind=True, shots=NUMBERED_SHOTS)
+    with pytest.raises(InputError):
+        film.record("action", [Change("label", 40, 1), Change(*change)])
+    assert not film.store.work(film.id).labellers
+
+
+def test_actions_are_stored_once_also_from_several_tabs(blind):
+    film, client = blind
+    act(client, ["label", 20, 1], action="first")
+    act(client, ["label", 20, 0])
+    assert act(client, ["label", 20, 1], action="first")["labels"] == {"20": 0}
+    act(client, ["label", 21, 0], status=422)
+    with concurrent.futures.ThreadPoolExecutor(4) as tabs:
+        list(tabs.map(lambda frame: act(client, ["add_cut", frame, None]), range(41, 49)))
+    assert film.state()["firsts"] == [0, 20, *range(40, 49), 60, 80, 100]
+
+
+def test_every_export_can_be_downloaded_and_a_blind_one_has_no_predictions(blind):
+    _, client = blind
+    assert act(client, ["label", 60, 1], ["remove_cut", 20, None])["opinion"] is None
+    # The film is too short for YouTube's chapters and for a break.
+    files = {
+        (subject, name): download(client, subject, name)
+        for subject in ("scenes", "shots")
+        for name in FORMATS
+        if name not in ("youtube", "breaks")
+    }
+    assert json.loads(files["scenes", "json"])["scores"] == [0, 1, 0, 0]
+    for subject, count in (("scenes", 2), ("shots", 5)):
+        names = zipfile.ZipFile(io.BytesIO(files[subject, "clips"])).namelist()
+        assert sum(name.endswith(".mp4") for name in names) == count
+    with zipfile.ZipFile(io.BytesIO(download(client, "labels", "training"))) as archive:
+        assert archive.read("numbered.training/movienet/label318/numbered.txt") == b"0001 1\n"
 
 
 def test_labels_outlive_a_change_of_shots(movie, tmp_path):
@@ -141,13 +193,17 @@ def test_labels_outlive_a_change_of_shots(movie, tmp_path):
     labels.decide(footage.cache.content_id, "bob", lost, 0)
     lgss_jax.export_labels(movie[0], tmp_path, labels.path, "ann", ["colour"])
     film = Film.load(tmp_path / "movie.npz")
-    assert (
-        film.shots[1:, 0][film.boundary != -1].tolist() == [moved, lost]
-        and len(film) == len(footage.shots) + 1
-    )
+    assert film.shots[1:, 0][film.boundary != -1].tolist() == [moved, lost]
+    assert len(film) == len(footage.shots) + 1
     assert (tmp_path / "movienet/label318/movie.txt").read_text() == "0002 1\n0007 1\n"
     with pytest.raises(InputError, match="no decision by 'cy'"):
         lgss_jax.export_labels(movie[0], tmp_path / "other", labels.path, "cy")
+
+
+def test_questions_are_doubtful_unreviewed_and_apart():
+    chances = np.array([0.7, 0.6, 0.0, 0.0, 0.99, 0.0, 0.0, 0.3, 0.0, 0.0, 0.65])
+    assert next_questions(chances, chances == 0.65)[:3] == [0, 7, 4]
+    assert next_questions(chances, np.ones(11, bool)) == []
 
 
 def test_agreement_over_every_pattern_of_votes(tmp_path):

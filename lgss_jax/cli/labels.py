@@ -12,33 +12,36 @@ from lgss_jax.cli.options import (
     Modalities,
     Overwrite,
     OwnConfig,
+    ShotList,
     Videos,
     Weights,
     Workdir,
     load_model,
     modality_names,
-    unique_names,
     weight_names,
 )
-from lgss_jax.cli.output import for_each, print_json, print_table
+from lgss_jax.cli.output import for_each_with_folder, print_json, print_table
 from lgss_jax.support.inputs import files_in
 from lgss_jax.support.progress import log
 
 app = typer.Typer()
 
-LabelFile = Annotated[Path, typer.Option(help="The SQLite file of decisions.")]
+LabelFile = Annotated[
+    Path | None,
+    typer.Option(help="The file of decisions. Default: where the video's are, else ./lgss-labels.sqlite."),
+]
 Labeller = Annotated[str | None, typer.Option(help="Whose decisions these are. Default: your user name.")]
-_LABELS = Path("lgss-labels.sqlite")
 
 
 @app.command()
 def review(
     videos: Videos,
     port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1; 0 takes a free one.")] = 8765,
-    labels: LabelFile = _LABELS,
+    labels: LabelFile = None,
     labeller: Labeller = None,
     blind: Annotated[bool, typer.Option("--blind", help="Never show the model's predictions.")] = False,
     index: Annotated[Path | None, typer.Option(help="A search index, to search from the page.")] = None,
+    shot_list: ShotList = None,
     workdir: Workdir = None,
     config: OwnConfig = None,
     modalities: Modalities = None,
@@ -46,19 +49,25 @@ def review(
 ) -> None:
     """Review and correct scenes in your browser."""
     files = [file for path in videos for file in (files_in(path) if path.is_dir() else [path])]
-    options = {
-        "model": load_model(workdir, config),
-        "modalities": modality_names(modalities),
-        "weights": weight_names(weights),
-    }
-    lgss_jax.review(files, labels, labeller or getpass.getuser(), port, index=index, blind=blind, **options)
+    lgss_jax.review(
+        files,
+        labels,
+        labeller or getpass.getuser(),
+        port,
+        blind=blind,
+        index=index,
+        model=load_model(workdir, config),
+        shots=shot_list,
+        modalities=modality_names(modalities),
+        weights=weight_names(weights),
+    )
 
 
 @app.command("export-labels")
 def export_labels(
     videos: Videos,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the training data.")],
-    labels: LabelFile = _LABELS,
+    labels: LabelFile = None,
     labeller: Labeller = None,
     modalities: Modalities = None,
     weights: Weights = None,
@@ -68,16 +77,13 @@ def export_labels(
     """Write one labeller's decisions as feature files and MovieNet label files."""
     from lgss_jax.features.modalities import DEFAULT_NAMES
 
-    claim_name, names = unique_names(), modality_names(modalities) or DEFAULT_NAMES
-
-    def write(video: Path) -> None:
-        claim_name(video)
+    def write(video: Path, folder: Path) -> None:
         result = lgss_jax.export_labels(
             video,
-            output,
+            folder,
             labels,
             labeller or getpass.getuser(),
-            names,
+            modality_names(modalities) or DEFAULT_NAMES,
             weights=weight_names(weights),
             overwrite=overwrite,
         )
@@ -85,7 +91,7 @@ def export_labels(
         if as_json:
             print_json(result)
 
-    for_each(videos, write)
+    for_each_with_folder(videos, output, write)
 
 
 @app.command()
@@ -106,12 +112,13 @@ def agreement(
     if as_json:
         return print_json(counts)
 
-    def cells(row: dict[str, int], names: tuple[str, ...]) -> list[str]:
-        total = max(sum(row[name] for name in names), 1)
-        return [f"{row[name]} ({row[name] / total:.1%})" for name in names] + [""] * (4 - len(names))
+    def shares(*numbers: int) -> list[str]:
+        return [f"{number} ({number / max(sum(numbers), 1):.1%})" for number in numbers]
 
-    kinds = ("high", "low", "unsure", "pending")
-    rows = [[name, *cells(counts[name], kinds[:2])] for name in ("boundaries", "continuing")]
-    print_table(
-        f"Consistency of {len(files)} labellers", ["cuts", *kinds], [*rows, ["all", *cells(counts, kinds)]]
-    )
+    boundaries, continuing = counts["boundaries"], counts["continuing"]
+    rows = [
+        ["boundaries", *shares(boundaries["high"], boundaries["low"]), "", ""],
+        ["continuing", *shares(continuing["high"], continuing["low"]), "", ""],
+        ["all", *shares(counts["high"], counts["low"], counts["unsure"], counts["pending"])],
+    ]
+    print_table(f"Consistency of {len(files)} labellers", ["cuts", "high", "low", "unsure", "pending"], rows)

@@ -3,49 +3,81 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from lgss_jax.data.splits import split_films
-from lgss_jax.errors import InputError
-from lgss_jax.features.extraction import Footage, extract
-from lgss_jax.features.modalities import DEFAULT_NAMES
+from lgss_jax.errors import InputError, local_path
+from lgss_jax.features.cache import content_id
+from lgss_jax.features.extraction import Footage
+from lgss_jax.features.modalities import DEFAULT_NAMES, open_modalities
 from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.metrics import required_labels
+from lgss_jax.scenes import label_files
 from lgss_jax.scenes.corrections import Corrections
 from lgss_jax.scenes.decisions import Labels
 from lgss_jax.support.files import atomic_folder, refuse_existing, write_text
+
+_MOVIENET_KEYFRAMES = 3
+_SPLITS = ("train", "val", "test")
+
+
+class Exported(TypedDict):
+    """The feature file that was written, and how many of its cuts have each label."""
+
+    video: str
+    file: str
+    masked: int
+    continuing: int
+    boundaries: int
 
 
 def export_labels(
     video: str | Path,
     output: str | Path,
-    labels: str | Path,
+    labels: str | Path | None,
     labeller: str,
     modalities: Sequence[str] = DEFAULT_NAMES,
     *,
     weights: Mapping[str, str] | None = None,
     overwrite: bool = False,
-) -> dict[str, Any]:
-    """Writes OUTPUT/NAME.npz, and adds the film to OUTPUT/movienet in MovieNet's layout."""
-    path = Path(output) / f"{Path(video).stem}.npz"
+) -> Exported:
+    """Writes OUTPUT/NAME.npz with the mended shots, and the same to OUTPUT/movienet in MovieNet's layout.
+
+    Args:
+      labels: The labels file. With None, the one that `review` would use.
+      labeller: Whose labels to write. Cuts that they left unreviewed or unsure are masked.
+      modalities, weights: As for `extract`.
+
+    Raises:
+      InputError: The file exists already, or the labeller has labelled nothing in this video.
+    """
+    video, output = Path(video), local_path(output)
+    path = output / f"{video.stem}.npz"
     refuse_existing(path, overwrite)
-    if not Path(labels).is_file():
-        raise InputError(f"{labels}: no such file; `lgss review` makes it")
-    footage = Footage(video)
-    corrections = Corrections.stored(Labels(labels), footage.cache.content_id, labeller)
-    if not (decided := corrections.labels):
+    labels = label_files.default_file(video) if labels is None else Path(labels)
+    if not labels.is_file():
+        raise InputError(
+            f"{labels}: no such file. {label_files.unused_decisions(video) or '`lgss review` makes it'}"
+        )
+    corrections = Corrections.stored(Labels(labels), content_id(video), labeller)
+    if not corrections.labels:
         raise InputError(f"{video}: {labels} has no decision by '{labeller}' on this video")
-    film = extract(video, modalities, shots=corrections.mend(footage.shots), weights=weights)
-    film = film.replace(boundary=[decided.get(frame, UNKNOWN) for frame in film.shots[1:, 0].tolist()])
+
+    chosen = open_modalities(modalities, weights)
+    found = Footage(video, upcoming=chosen)
+    film = found.with_shots(corrections.mend(found.shots)).film(chosen)
+    boundary = [corrections.labels.get(frame, UNKNOWN) for frame in film.shots[1:, 0].tolist()]
+    film = film.replace(boundary=boundary)
     film.save(path, overwrite=overwrite)
-    _add_to_movienet(film, Path(output))
-    counts = np.bincount(required_labels(film) + 1, minlength=3).tolist()
+    _add_to_movienet(film, output)
     return {
         "video": str(video),
         "file": str(path),
-        **dict(zip(("masked", "continuing", "boundaries"), counts, strict=True)),
+        "masked": boundary.count(UNKNOWN),
+        "continuing": boundary.count(0),
+        "boundaries": boundary.count(1),
     }
 
 
@@ -54,16 +86,24 @@ def _add_to_movienet(film: Film, output: Path) -> None:
     # Masked cuts get no row: MovieNet's readers take -1 for a boundary.
     rows = (f"{shot:04d} {label}\n" for shot, label in enumerate(required_labels(film)) if label != UNKNOWN)
     write_text(root / f"label318/{film.name}.txt", "".join(rows))
-    keyframes = film.shots[:, :1] + np.diff(film.shots) * np.arange(1, 4) // 4
+
+    firsts, lengths = film.shots[:, :1], np.diff(film.shots)
+    keyframes = firsts + lengths * np.arange(1, _MOVIENET_KEYFRAMES + 1) // (_MOVIENET_KEYFRAMES + 1)
     lines = (" ".join(map(str, row)) + "\n" for row in np.hstack([film.shots, keyframes]))
     write_text(root / f"shot_movie318/{film.name}.txt", "".join(lines))
+
     if "place" in film.features:
         with atomic_folder(root / "place_feat" / film.name) as folder:
             for shot, row in enumerate(film.features["place"]):
                 np.save(folder / f"shot_{shot:04d}.npy", row)
+    _write_splits(output, root)
+
+
+def _write_splits(output: Path, root: Path) -> None:
+    """Splits the films as training would split the feature files beside them."""
     names = sorted(path.stem for path in root.glob("label318/*.txt"))
     splits = {"train": names, "val": [], "test": []}
-    if len(names) >= 3:
+    if len(names) >= len(_SPLITS):
         splits = {
             split: [film.name for film in films if film.name in names]
             for split, films in split_films(output).items()

@@ -56,6 +56,13 @@ class Change(NamedTuple):
     value: int | str | None = None
 
 
+class LastChange(NamedTuple):
+    """Where a labeller left off, and when (UTC, as text that sorts)."""
+
+    frame: int
+    made: str
+
+
 class KnownVideo(NamedTuple):
     """What the file knows of a video. `shots` is the list that it was reviewed with, if one was given."""
 
@@ -107,9 +114,16 @@ class Work:
             case ("move_cut", frame, int(target)):
                 self.apply(labeller, Change("remove_cut", frame))
                 self.apply(labeller, Change("add_cut", target))
-                for labels in self.labels.values():
-                    if frame in labels:
-                        labels[target] = labels.pop(frame)
+                self._follow_cut(frame, target)
+
+    def _follow_cut(self, frame: int, target: int) -> None:
+        """Everyone's labels move with a cut, and titles stay on their side of it."""
+        for labels in self.labels.values():
+            if frame in labels:
+                labels[target] = labels.pop(frame)
+        for titles in self.titles.values():
+            for passed in [at for at in titles if min(frame, target) <= at < max(frame, target)]:
+                titles[target if target > frame else target - 1] = titles.pop(passed)
 
 
 class Labels:
@@ -164,14 +178,14 @@ class Labels:
                 work.apply(labeller, Change(kind, frame, value))
         return work
 
-    def last_frame(self, video: str, labeller: str) -> int | None:
-        """Where the labeller last changed something."""
+    def last_change(self, video: str, labeller: str) -> LastChange | None:
         with self._open() as database:
-            query = (
-                "SELECT frame FROM changes WHERE video = ? AND labeller = ? AND NOT undone ORDER BY id DESC"
-            )
-            row = database.execute(query, (video, labeller)).fetchone()
-        return row["frame"] if row else None
+            row = database.execute(
+                "SELECT frame, made FROM changes WHERE video = ? AND labeller = ? AND NOT undone "
+                "ORDER BY id DESC LIMIT 1",
+                (video, labeller),
+            ).fetchone()
+        return LastChange(*row) if row else None
 
     def describe_video(self, video: str, known: KnownVideo) -> None:
         """Notes what a video is. A shot list that was noted earlier stays, unless another is given."""
