@@ -1,16 +1,22 @@
 """MASRC: Tan et al., "Modality-Aware Shot Relating and Comparing for Video Scene Detection", AAAI 2025."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from lgss_jax.errors import InputError
 from lgss_jax.models.masrc_graphs import clip_cosines, entity_graph, place_graph
 from lgss_jax.models.masrc_layers import Detector, GraphBlock, in_clips, position_code, xavier_dense
+from lgss_jax.models.masrc_maps import input_maps
 from lgss_jax.support.vectors import unit_length
+
+PLACE = "place"
+
+Graphs = Bool[Array, "batch cut size size"]
 
 
 class ShotRelating(nn.Module):
@@ -25,7 +31,7 @@ class ShotRelating(nn.Module):
         self,
         shots: Float[Array, "batch shot feature"],
         positions: Float[Array, "size position"],
-        graphs: tuple[Bool[Array, "batch cut size size"], Bool[Array, "batch cut size size"]],
+        graphs: tuple[Graphs, Graphs],
         train: bool,
     ) -> Float[Array, "batch cut size width"]:
         size, position_width = positions.shape
@@ -50,7 +56,23 @@ class ShotRelating(nn.Module):
 
 
 class MASRC(nn.Module):
-    """Two-class logits for each cut that has `context` shots on both sides."""
+    """Two-class logits, the first always 0, for each cut that has `context` shots on both sides.
+
+    Each cut is judged from its own clip of shots. The modalities and their widths are those of the input.
+    No shot attends to a missing one, and a modality has no say on a pair of shots if it lacks either.
+    The defaults are the released model. Sizes that cannot work raise `InputError`.
+
+    Attributes:
+      context: Shots of a clip on each side of its cut.
+      window: Cuts in a training example. They share work, and do not affect each other's logits.
+      width: Of a shot's vector, of which `position_width` numbers code its position in the clip.
+      neighbours: Other shots that each one attends to in the entity graph.
+      channels: Of the detector's first two convolutions; the last two have twice as many.
+      place_modalities: Those that get the place graph. Every other gets the entity graph.
+      clamp: Limits the detector's map to [-1, 1]. Past those limits no gradient flows.
+      unit_inputs: Scales each shot's features to unit length, so that any encoder's scale will do.
+      input_maps: Also shows the detector each modality's `input_maps`, which need no training.
+    """
 
     context: int = 7
     window: int = 8
@@ -60,8 +82,22 @@ class MASRC(nn.Module):
     channels: int = 64
     head_units: int = 128
     dropout: float = 0.2
+    place_modalities: tuple[str, ...] = (PLACE,)
     clamp: bool = True
-    place_modalities: tuple[str, ...] = ("place",)
+    unit_inputs: bool = False
+    input_maps: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        rules = (
+            ("context", self.context >= 2, "at least 2"),
+            ("position_width", 0 < self.position_width < self.width, "at least 1, and below model.width"),
+            ("neighbours", 0 < self.neighbours < 2 * self.context, "at least 1, and below 2 x model.context"),
+            ("dropout", 0 <= self.dropout < 1, "at least 0, and below 1"),
+        )
+        for field, is_valid, wanted in rules:
+            if not is_valid:
+                raise InputError(f"model.{field} is {getattr(self, field)}; it must be {wanted}")
 
     @nn.compact
     def __call__(
@@ -71,28 +107,50 @@ class MASRC(nn.Module):
         *,
         train: bool = False,
     ) -> Float[Array, "batch cut 2"]:
-        size = 2 * self.context
+        # The default need not be there: data with no place modality uses the entity graph alone.
+        if unknown := sorted(set(self.place_modalities) - {PLACE, *features}):
+            raise InputError(f"model.place_modalities names '{unknown[0]}'; the data has {sorted(features)}")
+        size, before, after = 2 * self.context, slice(self.context), slice(self.context, None)
         code = position_code(size, self.position_width)
         positions = xavier_dense(self.position_width, use_bias=False, name="positions")(code)
-        maps, known = [], []
+
+        learned_maps, known_pairs, fixed_maps = [], [], []
         for name in sorted(features):
             shots = features[name].astype(jnp.float32).reshape(*present[name].shape, -1)
             shots = jnp.where(present[name][..., None], shots, 0.0)
+            if self.unit_inputs:
+                shots = unit_length(shots)
             seen = in_clips(present[name], size)
-            cosines = jax.vmap(clip_cosines, (0, None))(shots, size)
-            if name in self.place_modalities:
-                graph = jax.vmap(jax.vmap(place_graph))(cosines, seen)
-                graphs, most_edges = (graph, graph.mT), 2 * size - 2
-            else:
-                build = functools.partial(entity_graph, neighbours=self.neighbours)
-                graph = jax.vmap(jax.vmap(build))(cosines, seen)
-                graphs, most_edges = (graph, graph), size * (self.neighbours + 1)
+            cosines = jax.vmap(functools.partial(clip_cosines, size=size))(shots)
+            graphs, most_edges = self._graphs(name, cosines, seen)
             relate = ShotRelating(self.width, most_edges, self.dropout, name=f"relate_{name}")
-            before, after = jnp.split(unit_length(relate(shots, positions, graphs, train)), 2, axis=-2)
-            maps.append(before @ after.mT)
-            known.append(seen[..., : self.context, None] & seen[..., None, self.context :])
-        total = jnp.stack(maps).sum(axis=0, where=jnp.stack(known))
-        picture = total / jnp.maximum(jnp.stack(known).sum(axis=0), 1)
+            clips = unit_length(relate(shots, positions, graphs, train))
+            known = seen[..., before, None] & seen[..., None, after]
+            known_pairs.append(known)
+            learned_maps.append(jnp.where(known, clips[..., before, :] @ clips[..., after, :].mT, 0.0))
+            if self.input_maps:
+                maps = _for_each_clip(input_maps)(cosines, graphs, seen)
+                fixed_maps.append(jnp.where(known[..., None], maps[..., before, after, :], 0.0))
+
+        mean_map = jnp.stack(learned_maps).sum(axis=0) / jnp.stack(known_pairs).sum(axis=0).clip(min=1)
         detector = Detector(self.channels, self.head_units, self.dropout, self.clamp, name="detector")
-        log_odds = detector(picture[..., None], train)
+        log_odds = detector(jnp.concatenate([mean_map[..., None], *fixed_maps], axis=-1), train)
         return jnp.stack([jnp.zeros_like(log_odds), log_odds], axis=-1)
+
+    @nn.nowrap
+    def _graphs(
+        self, name: str, cosines: Float[Array, "batch cut size size"], seen: Bool[Array, "batch cut size"]
+    ) -> tuple[tuple[Graphs, Graphs], int]:
+        """The graphs of a modality's two blocks, and the most edges that one of them can have."""
+        size = seen.shape[-1]
+        if name in self.place_modalities:
+            graph = _for_each_clip(place_graph)(cosines, seen)
+            # A loop at each shot, and an edge from its centre to each but the two centres.
+            return (graph, graph.mT), size + size - 2
+        graph = _for_each_clip(functools.partial(entity_graph, neighbours=self.neighbours))(cosines, seen)
+        return (graph, graph), size + size * self.neighbours
+
+
+def _for_each_clip(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Over the batch and its cuts."""
+    return jax.vmap(jax.vmap(function))

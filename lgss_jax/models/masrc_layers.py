@@ -6,14 +6,13 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Shaped
 
 from lgss_jax.models.layers import fan_in_uniform
 
 _LONGEST_WAVELENGTH = 10_000.0  # Of the position code, as in the Transformer.
-_XAVIER = nn.initializers.xavier_uniform()
 
-xavier_dense = functools.partial(nn.Dense, kernel_init=_XAVIER)
+xavier_dense = functools.partial(nn.Dense, kernel_init=nn.initializers.xavier_uniform())
 
 
 def position_code(shots: int, width: int) -> Float[np.ndarray, "shot width"]:
@@ -22,8 +21,8 @@ def position_code(shots: int, width: int) -> Float[np.ndarray, "shot width"]:
     return np.stack([np.sin(angles), np.cos(angles)], axis=-1).reshape(shots, -1)[:, :width]
 
 
-def in_clips(shots: Array, size: int) -> Array:
-    """[batch, shot, ...] to [batch, clip, size, ...]: every run of `size` consecutive shots."""
+def in_clips(shots: Shaped[Array, "batch shot ..."], size: int) -> Shaped[Array, "batch clip size ..."]:
+    """Every run of `size` consecutive shots."""
     return shots[:, np.arange(shots.shape[1] - size + 1)[:, None] + np.arange(size)]
 
 
@@ -77,17 +76,12 @@ class Detector(nn.Module):
     clamp: bool
 
     @nn.compact
-    def __call__(self, cosines: Float[Array, "*cut row column map"], train: bool) -> Float[Array, "*cut"]:
-        def convolve(picture: Array, channels: int, name: str) -> Array:
-            margins = [(0, 0)] * (picture.ndim - 3) + [(1, 1), (1, 1), (0, 0)]
-            layer = nn.Conv(channels, (3, 3), padding="VALID", kernel_init=_XAVIER, name=name)
-            return nn.relu(layer(jnp.pad(picture, margins, mode="edge")))
-
-        picture = convolve(cosines, self.channels, "conv1")
-        picture = convolve(picture, self.channels, "conv2")
-        picture = nn.max_pool(picture, (2, 2), strides=(2, 2))
-        picture = convolve(picture, 2 * self.channels, "conv3")
-        picture = convolve(picture, 2 * self.channels, "conv4")
+    def __call__(self, cosines: Float[Array, "*cut side side map"], train: bool) -> Float[Array, "*cut"]:
+        picture = _convolve(cosines, self.channels, "conv1")
+        picture = _convolve(picture, self.channels, "conv2")
+        picture = _max_pool(picture)
+        picture = _convolve(picture, 2 * self.channels, "conv3")
+        picture = _convolve(picture, 2 * self.channels, "conv4")
         picture = xavier_dense(1, name="merge")(picture)[..., 0]
         if self.clamp:
             picture = picture.clip(-1.0, 1.0)
@@ -95,3 +89,27 @@ class Detector(nn.Module):
         hidden = nn.relu(xavier_dense(self.head_units, name="hidden")(picture.mean(axis=-1)))
         hidden = nn.Dropout(self.dropout, deterministic=not train)(hidden)
         return xavier_dense(1, name="logit")(hidden)[..., 0]
+
+
+def _convolve(
+    picture: Float[Array, "*cut side side input"], channels: int, name: str
+) -> Float[Array, "*cut side side channel"]:
+    """A 3 x 3 convolution of the calling module, with edge padding and ReLU.
+
+    It is one product over the patches: on pictures this small, XLA's own convolution trains slowly.
+    """
+    side, inputs = picture.shape[-2:]
+    padded = jnp.pad(picture, [(0, 0)] * (picture.ndim - 3) + [(1, 1), (1, 1), (0, 0)], mode="edge")
+    taps = [padded[..., row : row + side, column : column + side, :] for row, column in np.ndindex(3, 3)]
+    patches = jnp.concatenate(taps, axis=-1).reshape(-1, len(taps) * inputs)
+    # Xavier's rule for a convolution, whose fan-out also counts the taps.
+    init = nn.initializers.variance_scaling(2 * inputs / (inputs + channels), "fan_in", "uniform")
+    output = nn.Dense(channels, kernel_init=init, name=name)(patches)
+    return nn.relu(output).reshape(*picture.shape[:-1], channels)
+
+
+def _max_pool(picture: Float[Array, "*cut side side channel"]) -> Float[Array, "*cut half half channel"]:
+    """Over 2 x 2 squares; an odd last row and column are dropped."""
+    half = picture.shape[-2] // 2
+    squares = picture[..., : 2 * half, : 2 * half, :].reshape(*picture.shape[:-3], half, 2, half, 2, -1)
+    return squares.max(axis=(-4, -2))
