@@ -12,6 +12,7 @@ import lgss_jax
 from lgss_jax.errors import InputError
 from lgss_jax.models.masrc import MASRC
 from lgss_jax.models.masrc_graphs import clip_cosines, entity_graph, place_graph
+from lgss_jax.models.masrc_layers import ByteDropout
 from lgss_jax.models.masrc_maps import input_maps
 from lgss_jax.scenes.networks import build_module
 
@@ -160,6 +161,15 @@ def test_input_maps_are_cosines_of_centred_and_summed_shots():
     expected = np.dstack([*(unit(rows) @ unit(rows).T for rows in versions), (1.0 * first + first.T) / 2])
     maps = np.asarray(jax.jit(input_maps)(shots @ shots.T, (first, second), seen))
     np.testing.assert_allclose(maps[seen][:, seen], expected[seen][:, seen], atol=1e-4)
+
+
+def test_dropout_drops_its_share_independently_and_keeps_the_mean():
+    apply = functools.partial(ByteDropout(0.2).apply, {}, np.ones((20_000, 7)))
+    values = np.asarray(apply(True, rngs={"dropout": jax.random.key(0)}))
+    np.testing.assert_allclose((values == 0).mean(axis=0), 0.2, atol=0.015)
+    np.testing.assert_allclose(values.mean(), 1, atol=0.01)
+    np.testing.assert_allclose(np.corrcoef(values.T), np.eye(7), atol=0.04)
+    assert (apply(False) == 1).all()
 
 
 def released_params(golden):

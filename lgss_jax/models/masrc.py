@@ -10,7 +10,14 @@ from jaxtyping import Array, Bool, Float
 
 from lgss_jax.errors import InputError
 from lgss_jax.models.masrc_graphs import clip_cosines, entity_graph, place_graph
-from lgss_jax.models.masrc_layers import Detector, GraphBlock, in_clips, position_code, xavier_dense
+from lgss_jax.models.masrc_layers import (
+    ByteDropout,
+    Detector,
+    GraphBlock,
+    in_clips,
+    position_code,
+    xavier_dense,
+)
 from lgss_jax.models.masrc_maps import input_maps
 from lgss_jax.support.vectors import unit_length
 
@@ -52,7 +59,7 @@ class ShotRelating(nn.Module):
         clips += block(name="block1")(projected, graphs[0], train)
         projected = xavier_dense(self.width // 2, name="project2")(clips)
         clips += block(name="block2")(projected, graphs[1], train)
-        return nn.Dropout(self.dropout, deterministic=not train)(clips)
+        return ByteDropout(self.dropout)(clips, train)
 
 
 class MASRC(nn.Module):

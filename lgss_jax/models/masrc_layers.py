@@ -1,6 +1,7 @@
 """MASRC's layers: attention along a graph's edges, and the detector that reads a map of cosines."""
 
 import functools
+import math
 
 import flax.linen as nn
 import jax
@@ -11,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Shaped
 from lgss_jax.models.layers import fan_in_uniform
 
 _LONGEST_WAVELENGTH = 10_000.0  # Of the position code, as in the Transformer.
+_BYTE_VALUES = 256
 
 xavier_dense = functools.partial(nn.Dense, kernel_init=nn.initializers.xavier_uniform())
 
@@ -24,6 +26,25 @@ def position_code(shots: int, width: int) -> Float[np.ndarray, "shot width"]:
 def in_clips(shots: Shaped[Array, "batch shot ..."], size: int) -> Shaped[Array, "batch clip size ..."]:
     """Every run of `size` consecutive shots."""
     return shots[:, np.arange(shots.shape[1] - size + 1)[:, None] + np.arange(size)]
+
+
+class ByteDropout(nn.Module):
+    """Dropout that spends one random byte on each number, so `rate` is rounded down to 256ths.
+
+    `nn.Dropout` spends four, and drawing them takes a fifth of MASRC's training step on a CPU.
+    """
+
+    rate: float
+
+    @nn.compact
+    def __call__(self, values: Float[Array, "*shape"], train: bool) -> Float[Array, "*shape"]:
+        dropped_values = int(self.rate * _BYTE_VALUES)
+        if not train or dropped_values == 0:
+            return values
+        *rows, width = values.shape
+        words = jax.random.bits(self.make_rng("dropout"), (*rows, math.ceil(width / 4)), jnp.uint32)
+        is_kept = words.view(jnp.uint8)[..., :width] >= dropped_values
+        return jnp.where(is_kept, values / (1 - dropped_values / _BYTE_VALUES), 0.0)
 
 
 class GraphBlock(nn.Module):
@@ -49,7 +70,7 @@ class GraphBlock(nn.Module):
         # Products with one-hot rows pick each edge's ends. Their gradients are products too, not scatters.
         source, target = _edge_ends(graph, self.most_edges)
         pairs = source @ linear(half, name="query")(hidden) + target @ linear(half, name="key")(hidden)
-        pairs = nn.Dropout(self.dropout, deterministic=not train)(nn.relu(pairs))
+        pairs = ByteDropout(self.dropout)(nn.relu(pairs), train)
         edge_scores = linear(1, name="score")(pairs)
         scores = jnp.einsum("...ei,...ej->...ij", source * edge_scores, target)
 
@@ -87,7 +108,7 @@ class Detector(nn.Module):
             picture = picture.clip(-1.0, 1.0)
         self.sow("intermediates", "map", picture)
         hidden = nn.relu(xavier_dense(self.head_units, name="hidden")(picture.mean(axis=-1)))
-        hidden = nn.Dropout(self.dropout, deterministic=not train)(hidden)
+        hidden = ByteDropout(self.dropout)(hidden, train)
         return xavier_dense(1, name="logit")(hidden)[..., 0]
 
 
