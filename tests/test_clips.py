@@ -172,6 +172,15 @@ def test_copied_clips_are_the_sources_frames_and_say_what_moved(cards, tmp_path,
     assert first_click(paths[1]) == pytest.approx(0.1, abs=0.03)
 
 
+def test_copies_of_an_mp4_that_hides_its_first_keyframe(cards, tmp_path):
+    whole = converted(cards, tmp_path / "whole.mp4", "-c:v copy -c:a aac")
+    trimmed = converted(whole, tmp_path / "a.mp4", "-c copy", before="-ss 0.4")
+    np.testing.assert_array_equal(luma(clips_of(trimmed, tmp_path, codec="copy")[0]), luma(cards)[10:60])
+    copy = probe(export(detect_shots(trimmed), tmp_path, ["mkv"])[0])
+    first_cut = float(copy["streams"][0]["start_time"]) + 2  # Matroska shows the hidden frames too.
+    assert float(copy["chapters"][1]["start_time"]) == pytest.approx(first_cut, abs=0.002)
+
+
 def test_a_copied_shot_inside_one_gop_is_not_lost(cards, tmp_path):
     shots = detect_shots(cards).with_spans(np.array([[0, 61], [62, 65], [66, 299]]))
     assert [len(luma(path)) for path in clips_of(shots, tmp_path, codec="copy")] == [60, 30, 240]

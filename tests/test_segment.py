@@ -5,11 +5,19 @@ import shutil
 import numpy as np
 import pytest
 from conftest import WIDTHS, ffmpeg, lgss
+from footage import run as run_here
 
 import lgss_jax
-from lgss_jax import InputError, SceneModel, segment, synthetic_film
+from lgss_jax import InputError, SceneModel, Scenes, segment, synthetic_film
 from lgss_jax.data.schema import Schema
+from lgss_jax.features.extraction import Footage
+from lgss_jax.features.modalities import embedding
+from lgss_jax.features.weights import Weights, network
+from lgss_jax.scenes.corrections import Corrections
 from lgss_jax.scenes.similarity import REACH, describe_cuts, modality_bands, patches
+from lgss_jax.scenes.titles import automatic_titles, distinctive_words
+from lgss_jax.shots.transitions import Transition
+from lgss_jax.video.subtitles import Cue
 
 FILM = synthetic_film(0, 200)
 
@@ -87,3 +95,75 @@ def test_own_shot_list(movie, tmp_path):
     assert [shot["first_frame"] for shot in record["shots"]] == [0, 110, 200]
     with pytest.raises(InputError, match="goes to frame 99999"):
         segment(movie[0], shots=np.array([[0, 99999]]), modalities=["colour"])
+
+
+def test_a_range_of_a_video_and_of_its_features(movie):
+    whole = segment(movie[0], modalities=["colour"]).film
+    of_video = segment(movie[0], modalities=["colour"], start=10, end=20).as_record()
+    of_features = segment(whole, start=10, end=20).as_record()
+    assert (of_video["scenes"][0]["start"], of_video["scenes"][-1]["end"]) == (10, 20)
+    assert of_video["shots"][1:-1] == of_features["shots"][1:-1] != []
+
+
+def test_decisions_and_titles_bind_the_result(movie, tmp_path):
+    draft = segment(movie[0], modalities=["colour"]).film
+    flipped = [np.flatnonzero(draft.prediction)[0], np.flatnonzero(~draft.prediction)[-1]]
+    boundary = np.full(len(draft) - 1, -1)
+    boundary[flipped] = [0, 1]
+    draft.replace(boundary=boundary).save(tmp_path / "labels.npz")
+    printed = run_here(
+        "segment", movie[0], "--modalities=colour", "--labels", tmp_path / "labels.npz", "--json"
+    )
+    ends = [scene["last_shot"] for scene in json.loads(printed)["scenes"]]
+    assert flipped[0] not in ends and flipped[1] in ends
+
+    new_cut = int(draft.shots[1, 0]) + 5
+    mended = Corrections({new_cut: 1}, titles={new_cut: "Mine"}, added=frozenset([new_cut]))
+    scenes = segment(movie[0], modalities=["colour"], labels=mended, min_length=9).as_record()["scenes"]
+    assert (scenes[1]["first_frame"], scenes[1]["title"]) == (new_cut, "Mine") and scenes[0]["end"] < 9
+    with pytest.raises(InputError, match="decisions"):
+        segment(movie[0], modalities=["colour"], labels=mended, scenes=1)
+
+
+def test_scenes_say_how_they_open(movie):
+    footage = Footage(movie[0])
+    cut = footage.detected.transitions[0].next_shot
+    footage.detected.transitions[0] = Transition("dissolve", cut - 4, cut + 3)
+    every_cut = np.ones(len(footage.shots) - 1)
+    record = Scenes(footage.film([]).replace(prediction=every_cut, scores=every_cut), footage).as_record()
+    assert [scene["transition"] for scene in record["scenes"][:2]] == [None, "dissolve"]
+
+
+def test_distinctive_words():
+    cues = [
+        Cue(1, 2, "Captain, the dragon! I didn't see the dragon."),
+        Cue(11, 12, "Yeah, okay."),
+        Cue(21, 22, "Captain, our harbour is on fire. Storm! Storm!"),
+        Cue(31, 32, "Outside the range"),
+    ]
+    assert distinctive_words(cues, np.array([0, 10, 20, 30])) == [
+        "dragon, captain",
+        "",
+        "storm, harbour, captain",
+    ]
+    assert distinctive_words([], np.array([0, 10])) == [""]
+
+
+def test_automatic_titles_give_way_to_a_persons(movie, toy_weights, tmp_path):
+    video = shutil.copy(movie[0], tmp_path / "a.mp4")
+    (tmp_path / "a.srt").write_text("1\n00:00:00,100 --> 00:00:00,500\nDragons!\n")
+    last = Corrections(titles={int(movie[1].shots[-1, 0]): "Mine"})
+    options = {"modalities": ["colour"], "weights": toy_weights, "scenes": 4, "labels": last}
+    record = segment(video, titles=["place", "dialogue"], places=["cave"], **options).as_record()
+    assert [scene["title"] for scene in record["scenes"]] == ["Cave: dragons", "Cave", "Cave (2)", "Mine"]
+
+
+def test_a_place_is_the_name_nearest_to_the_scenes_pictures(movie, toy_weights, monkeypatch):
+    footage, spans = Footage(movie[0]), np.array([[0, 0], [9, 9], [17, 17]])
+    checkpoint = Weights(toy_weights).open("search", "siglip")
+    rows = footage.with_shots(footage.shots[spans[:, 0]]).describe([embedding("search", checkpoint)])[
+        "search"
+    ]
+    monkeypatch.setattr(network(checkpoint), "embed_text", lambda _: np.array(rows)[[2, 0, 1]])
+    titles = automatic_titles(footage, spans, ["place"], ["lake", "cave", "farm"], toy_weights)
+    assert titles == ["Cave", "Farm", "Lake"]

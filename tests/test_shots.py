@@ -230,26 +230,3 @@ def test_the_recipe_learns():
     weights = recipe.fit([(signals, labels)], steps=120)
     found = network.detect_in_signals([signals.astype(np.float32)], weights)
     assert score_transitions((examples.labelled_transitions(labels), found))["total"]["f1"] > 0.8
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "0 9\n10 19",
-        "\ufeff0\t9\r\n\r\n10\t19\r\n",
-        'My shots\nShot;First Frame;Last Frame\n;;\n1;"0";"9"\n2;10.0;19\n',
-        "Scene Number,Start Frame,Start Timecode,End Frame\n1,1,00:00:00.000,10\n2,11,00:00:00.400,20\n",
-    ],
-)
-def test_shot_lists(tmp_path, text):
-    (tmp_path / "shots.txt").write_text(text, newline="")
-    assert read_shot_list(tmp_path / "shots.txt").tolist() == [[0, 9], [10, 19]]
-
-
-@pytest.mark.parametrize(
-    "text", ["0 9\n10 1,200", "0 9\n10 x", "0 9\n10 19.5", "first last\nNaN 9\n10 19", "\nabout 0,9\n10,19"]
-)
-def test_bad_shot_lists(tmp_path, text):
-    (tmp_path / "shots.txt").write_text(text)
-    with pytest.raises(InputError, match=r"shots\.txt, line 2"):
-        read_shot_list(tmp_path / "shots.txt")

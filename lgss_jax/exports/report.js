@@ -54,6 +54,7 @@ function mark(index) {
 async function play(index, time = startOf(index)) {
   mark(index);
   page.classList.add("watching");
+  cards[index].scrollIntoView({ block: "nearest" }); // On a phone the player has just covered it.
   const { clip } = cards[index].dataset;
   if (source === "clips" && player.getAttribute("src") !== clip && !(await load(clip))) {
     caption.textContent += ": its clip is missing";
@@ -82,7 +83,6 @@ function follow() {
 function step(by) {
   const index = Math.min(Math.max(current + by, 0), cards.length - 1);
   play(index);
-  cards[index].scrollIntoView();
 }
 
 function closePlayer() {

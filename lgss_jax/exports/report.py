@@ -62,7 +62,7 @@ def as_html(cutlist: Cutlist, folder: Path, encoding: Encoding, trim_transitions
         return _Card(piece, known, _address(Path(f"{outputs}.clips") / clips[piece].path), start)
 
     video = cutlist.video_path
-    places = [Path(video.name), Path(os.path.relpath(video, folder)), Path(f"{outputs}.mp4")]
+    places = [Path(os.path.relpath(video, folder)), Path(video.name), Path(f"{outputs}.mp4")]
     script = _SCRIPT.read_text(encoding="utf-8")
     return render(
         "report.html",

@@ -1,6 +1,7 @@
 """Titles for scenes, from where they are set and what is said in them."""
 
 import collections
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from lgss_jax.errors import InputError
+from lgss_jax.features.encoders.checkpoint import Checkpoint
 from lgss_jax.features.extraction import Footage
 from lgss_jax.features.modalities import embedding
 from lgss_jax.features.weights import Weights, network
@@ -87,10 +89,14 @@ def _places(
     longest = [first + np.sort(np.argsort(-lengths[first : last + 1])[:_SHOTS_SEEN]) for first, last in spans]
     seen = np.concatenate(longest)
     rows = footage.with_shots(footage.shots[seen]).describe([embedding("search", checkpoint)])["search"]
-    names = network(checkpoint).embed_text([_PROMPT.format(place) for place in places])
     likeness = np.zeros((len(lengths), len(places)))
-    likeness[seen] = unit_length(np.array(rows)) @ unit_length(names).T
+    likeness[seen] = unit_length(np.array(rows)) @ _embedded_places(checkpoint, tuple(places)).T
     return [places[int(np.argmax(lengths[shots] @ likeness[shots]))] for shots in longest]
+
+
+@functools.lru_cache(1)  # A batch of videos embeds the names once.
+def _embedded_places(checkpoint: Checkpoint, places: tuple[str, ...]) -> Float[np.ndarray, "place width"]:
+    return unit_length(network(checkpoint).embed_text([_PROMPT.format(place) for place in places]))
 
 
 def distinctive_words(cues: Sequence[Cue], edges: Float[np.ndarray, " scene+1"]) -> list[str]:

@@ -3,9 +3,11 @@
 import csv
 import dataclasses
 import enum
+import itertools
 import re
 from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -38,11 +40,28 @@ _UNITS = {
 }
 _FILLER = "shot|scene|clip|source|src"
 _UNIT_OF_HEADING = {"frame": Unit.FRAMES, "ms": Unit.SECONDS, "seconds": Unit.SECONDS}
-_DELIMITERS = "\t;,|"
+_DELIMITERS = "\t;,| "
 _TITLE_LINES = 20  # How far down the headings may stand.
 _MOVIENET_COLUMNS = 5  # Its rows end with three keyframes.
 _DECIMAL = re.compile(r"\d*\.\d*[1-9]\d*|\d*\.\d{3,}|.*:.*")
+_COMMENT_OR_RULE = re.compile(r"\s*#(\s.*)?|[-=|+: ]*")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+
+
+class _Heading(NamedTuple):
+    """A key of `_ROLES`, and one of `_UNITS` or ""."""
+
+    role: str
+    unit: str
+
+
+class _Table(NamedTuple):
+    """A line of headings, counted from 0, and the two columns under it that are to be read."""
+
+    line: int
+    delimiter: str
+    headings: list[_Heading | None]
+    pair: tuple[int, int]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +70,7 @@ class Columns:
 
     Attributes:
       second: "last" is inclusive. "end" is exclusive for times, and for frames if the shots meet there.
+        "first" repeats the start: each shot lasts until the next.
       unit: None if the cells are whole numbers and no heading names their unit.
       scale: Seconds in one unit of the cells.
       counts_from: The number of the video's first frame.
@@ -96,7 +116,7 @@ class Columns:
         if self.second == "length":
             return frames.cumsum(axis=1)
         stops_short = len(frames) > 1 and np.array_equal(frames[:-1, 1] + 1, frames[1:, 0])
-        if self.second == "last" or stops_short:
+        if self.second == "last" or (self.second == "end" and stops_short):
             frames[:, 1] += 1
         return frames
 
@@ -110,11 +130,17 @@ class Columns:
 def read_columns_of_shots(path: Path) -> Columns:
     """By the headings if they are known ones, else the first two columns."""
     lines = read_text(path).splitlines()
+    tables = []
     for number, line in enumerate(lines[:_TITLE_LINES]):
-        for delimiter in (*_DELIMITERS, " "):
+        for delimiter in _DELIMITERS:
             headings = [_meaning(cell) for cell in _cells(line.lstrip("# "), delimiter)]
             if pair := _best_pair(headings):
-                return _headed(path, lines, number, delimiter, headings, pair)
+                tables.append(_Table(number, delimiter, headings, pair))
+    # A title such as "Shots from reel 2" looks like the heading of starts, but of no second column.
+    whole = [table for table in tables if len(set(table.pair)) == 2]
+    of_starts = [table for table in tables if table.delimiter != " " and len(table.headings) > 1]
+    if whole or of_starts:
+        return _headed(path, lines, (whole or of_starts)[0])
     return _unheaded(path)
 
 
@@ -128,66 +154,70 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip().strip("'") for cell in cells]
 
 
-def _meaning(heading: str) -> tuple[str, str] | None:
-    """The role and the unit in a heading such as "Start Time (seconds)". The unit may be ""."""
+def _meaning(heading: str) -> _Heading | None:
+    """The role and the unit in a heading such as "Start Time (seconds)"."""
     letters = re.sub(r"[^a-z]", "", heading.lower())
     for role, words in _ROLES.items():
         if re.fullmatch(f"(?:{_FILLER})?(?:{words})", letters):
-            return role, ""
+            return _Heading(role, "")
         for unit, names in _UNITS.items():
             if re.fullmatch(
                 f"(?:{_FILLER})?(?:(?:{words})(?:time|in)?(?:{names})|(?:{names})(?:{words}))", letters
             ):
-                return role, unit
+                return _Heading(role, unit)
     return None
 
 
-def _best_pair(headings: list[tuple[str, str] | None]) -> tuple[int, int] | None:
-    """The columns of the start and of the end or length, in the most exact unit that has both."""
+def _best_pair(headings: list[_Heading | None]) -> tuple[int, int] | None:
+    """The columns of the start and of the end or length, in the most exact unit that has both.
+
+    A table of starts alone, such as a list of chapters, gives that column twice.
+    """
     for unit in (*_UNITS, ""):
-        for role in ("last", "end", "length"):
-            for pair in (
-                (("first", unit), (role, unit)),
-                (("first", unit), (role, "")),
-                (("first", ""), (role, unit)),
-            ):
-                is_plain_length = pair[1] == ("length", "") and ("end", "") in headings
-                if pair[0] in headings and pair[1] in headings and not is_plain_length:
-                    return headings.index(pair[0]), headings.index(pair[1])
+        starts = [_Heading("first", unit), _Heading("first", "")]
+        # A bare "length" may be in any unit, so it counts only if nothing else ends the shots.
+        seconds = [_Heading(role, unit) for role in ("last", "end", "length")]
+        seconds += [_Heading(role, "") for role in ("last", "end", "length")]
+        for start, second in itertools.product(starts, seconds):
+            if start in headings and second in headings and unit in (start.unit, second.unit):
+                return headings.index(start), headings.index(second)
+    named = [column for column, heading in enumerate(headings) if heading]
+    if len(named) == 1 and headings[named[0]] in {_Heading("first", unit) for unit in (*_UNITS, "")}:
+        return named[0], named[0]
     return None
 
 
-def _headed(
-    path: Path,
-    lines: list[str],
-    heading_line: int,
-    delimiter: str,
-    headings: list[tuple[str, str] | None],
-    pair: tuple[int, int],
-) -> Columns:
-    rows = []
-    for number, line in enumerate(lines[heading_line + 1 :], start=heading_line + 2):
-        cells = _cells(line, delimiter)
-        if not any(cells) or re.match(r"\s*#(\s|$)", line) or not line.strip("-=|+: "):
-            continue
-        # Thousands separators would shift the columns silently. Words may spill over a space.
-        spilled = [cell for cell in cells[len(headings) :] if cell]
-        if (spilled and (delimiter != " " or spilled[-1].isdigit())) or len(cells) <= max(pair):
-            raise InputError(f"{path}, line {number}: has {len(cells)} values for {len(headings)} headings")
-        rows.append(Row(number, [cells[column] for column in pair]))
-    if not rows:
-        raise InputError(f"{path}: has no rows of first and last frames")
-    (_, first_unit), (second, second_unit) = (headings[column] or ("", "") for column in pair)
-    named = first_unit or second_unit
+def _headed(path: Path, lines: list[str], table: _Table) -> Columns:
+    rows = _rows_under(path, lines, table)
+    start, second = (table.headings[column] for column in table.pair)
+    assert start and second
+    named = start.unit or second.unit
     unit = _UNIT_OF_HEADING.get(named) or _unit_of_cells(path, rows)
     if unit is None and named == "time":
         unit = Unit.SECONDS
-    if unit is None and second == "last":
+    if unit is None and second.role == "last":
         unit = Unit.FRAMES
-    is_pyscenedetect = named == "frame" and ("first", "time") in headings and rows[0].cells[0] != "0"
-    is_pyscenedetect &= "timecode" in lines[heading_line].lower() and second == "end"
+    # PySceneDetect counts frames from 1. Its tables are known by this heading.
+    has_timecode = "starttimecode" in re.sub(r"[^a-z]", "", lines[table.line].lower())
+    counts_from = 1 if has_timecode and named == "frame" and rows[0].cells[0] != "0" else 0
     scale = 0.001 if named == "ms" else 1.0
-    return Columns(path, rows, second, unit, headed=True, scale=scale, counts_from=int(is_pyscenedetect))
+    return Columns(path, rows, second.role, unit, headed=True, scale=scale, counts_from=counts_from)
+
+
+def _rows_under(path: Path, lines: list[str], table: _Table) -> list[Row]:
+    rows, width = [], len(table.headings)
+    for number, line in enumerate(lines[table.line + 1 :], start=table.line + 2):
+        cells = _cells(line, table.delimiter)
+        if not any(cells) or _COMMENT_OR_RULE.fullmatch(line):
+            continue
+        # Thousands separators would shift the columns silently. Words may spill over a space.
+        spilled = [cell for cell in cells[width:] if cell]
+        if (spilled and (table.delimiter != " " or spilled[-1].isdigit())) or len(cells) <= max(table.pair):
+            raise InputError(f"{path}, line {number}: has {len(cells)} values for {width} headings")
+        rows.append(Row(number, [cells[column] for column in table.pair]))
+    if not rows:
+        raise InputError(f"{path}: has no rows of first and last frames")
+    return rows
 
 
 def _unheaded(path: Path) -> Columns:

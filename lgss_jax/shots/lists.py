@@ -85,10 +85,18 @@ def read_frame_ranges(path: Path) -> Int[np.ndarray, "row 2"]:
 
 def _frames(columns: Columns, video: Shots | None, extent: Extent) -> Int[np.ndarray, "shot 2"]:
     unit = columns.unit or _unit_by_size(columns, video)
-    if unit is Unit.FRAMES:
+    has_ends = columns.second != "first"
+    if unit is Unit.FRAMES and has_ends:
         return columns.frames()
     if video is None:
-        raise columns.error(f"is in {unit.value}; only frames can be read without the video")
+        raise columns.error("only first and last frames can be read without the video")
+    shots = columns.frames() if unit is Unit.FRAMES else _frames_of_times(columns, unit, video, extent)
+    if not has_ends:
+        shots[:, 1] = np.append(shots[1:, 0], max(len(video.stamps), shots[-1, 0] + 1)) - 1
+    return shots
+
+
+def _frames_of_times(columns: Columns, unit: Unit, video: Shots, extent: Extent) -> Int[np.ndarray, "shot 2"]:
     seconds = columns.seconds() if unit is Unit.SECONDS else _timecode_seconds(columns, video)
     if extent.end is None and not extent.allow_truncated:
         length = video.frame_times[-1]
@@ -97,7 +105,10 @@ def _frames(columns: Columns, video: Shots | None, extent: Extent) -> Int[np.nda
     # The nearest frame, since times are rounded. Shots that start after the last one are left out.
     middles = (video.frame_times[:-1] + video.frame_times[1:]) / 2
     edges = np.searchsorted(middles, seconds)
-    return edges[(edges[:, 0] < len(middles)) | (np.arange(len(edges)) == 0)] - [0, 1]
+    edges = edges[edges[:, 0] < len(middles)]
+    if not len(edges):
+        raise columns.error(f"has no shot in what was read of {video.video}")
+    return edges - np.array([0, 1])
 
 
 def _unit_by_size(columns: Columns, video: Shots | None) -> Unit:

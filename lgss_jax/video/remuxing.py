@@ -3,6 +3,7 @@
 import bisect
 import collections
 import contextlib
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -22,6 +23,7 @@ from lgss_jax.video.media import Source
 from lgss_jax.video.writer import WRITABLE_SUFFIXES, open_output
 
 _INTERLEAVING_SECONDS = 5.0  # Sound is stored no further than this from its picture.
+_FIRST_PACKETS = 100  # Enough to meet the start of every track.
 _MILLISECOND = Fraction(1, 1000)
 
 
@@ -43,6 +45,10 @@ def _packets(container: InputContainer) -> Iterator[av.Packet[Stream]]:
         yield from (packet for packet in container.demux() if packet.size)
 
 
+def _stamp(packet: av.Packet[Stream]) -> float:
+    return math.nan if packet.pts is None else packet.pts * float(packet.time_base)
+
+
 class _Copy:
     """Streams of a new file that take another's packets, `shift` seconds earlier."""
 
@@ -55,11 +61,13 @@ class _Copy:
             except ValueError:
                 cause = f"{file.format.name} cannot hold its {stream.type} track {stream.index}"
                 if stream.type in ("video", "audio"):
-                    raise InputError(f"{source}: {cause} as it is; choose mkv") from None
+                    advice = "" if file.format.name == "matroska" else "; try mkv"
+                    raise InputError(f"{source}: {cause} without encoding it again{advice}") from None
                 log.warning("%s: %s, which is left out", source, cause)
                 continue
             new.metadata.update({key: value for key, value in stream.metadata.items() if key != "timecode"})
             new.disposition = stream.disposition
+            # Apple's programs need an HEVC track's "hvc1" tag kept.
             if stream.cctx and new.cctx and stream.cctx.codec.canonical_name == "hevc":
                 new.cctx.codec_tag = stream.cctx.codec_tag if stream.cctx.codec_tag == "hvc1" else "hev1"
             self._streams[stream.index] = new
@@ -78,8 +86,17 @@ class _Copy:
         self._file.mux(new)
 
 
+def _earliest_stamp(path: Path) -> float:
+    with open_container(path) as container:
+        first = itertools.islice(_packets(container), _FIRST_PACKETS)
+        return min((_stamp(packet) for packet in first if packet.pts is not None), default=math.inf)
+
+
 def copy_with_chapters(source: Source, path: Path, chapters: Sequence[Chapter]) -> None:
     """Copies picture, sound, subtitles and tags. The chapters replace any that the source has."""
+    zero = source.origin - source.media.lead
+    # An MP4 can hide what was kept before its start for decoding's sake. Matroska has to play it.
+    delay = max(zero - _earliest_stamp(source.path), 0.0) if path.suffix == ".mkv" else 0.0
     with (
         open_container(source.path) as container,
         open_output(path, source.path) as file,
@@ -87,7 +104,7 @@ def copy_with_chapters(source: Source, path: Path, chapters: Sequence[Chapter]) 
     ):
         # An MP4's data tracks are its old chapters, and its timecode, which the tag below makes again.
         streams = [stream for stream in container.streams if stream.type not in ("data", "unknown")]
-        copy = _Copy(file, streams, source.origin - source.media.lead, source.path)
+        copy = _Copy(file, streams, zero - delay, source.path)
         file.metadata.update(container.metadata)
         if source.media.timecode:
             file.metadata["timecode"] = source.media.timecode
@@ -95,8 +112,8 @@ def copy_with_chapters(source: Source, path: Path, chapters: Sequence[Chapter]) 
             [
                 {
                     "id": number,
-                    "start": round(chapter.start / _MILLISECOND),
-                    "end": round(chapter.end / _MILLISECOND),
+                    "start": round((chapter.start + delay) / _MILLISECOND) if chapter.start else 0,
+                    "end": round((chapter.end + delay) / _MILLISECOND),
                     "time_base": _MILLISECOND,
                     "metadata": {"title": chapter.title},
                 }
@@ -114,6 +131,7 @@ class _Gop(NamedTuple):
     packets: range
     first_frame: int
     last_frame: int
+    key_stamp: float
 
 
 def _gops(source: Source) -> list[_Gop]:
@@ -121,17 +139,23 @@ def _gops(source: Source) -> list[_Gop]:
     gops: list[_Gop] = []
     with open_container(source.path) as container:
         stream = main_stream(container, source.path)
-        tick = float(stream.time_base)
         own = (packet for packet in _packets(container) if packet.stream is stream)
         for place, packet in enumerate(own):
-            number = None if packet.pts is None else number_of.get(packet.pts * tick)
-            if number is None:
+            stamp = _stamp(packet)
+            number = number_of.get(stamp)
+            if packet.is_keyframe and stamp < source.origin:  # A trimmed MP4 hides its first keyframe.
+                gops = [_Gop(range(place, place + 1), 0, 0, stamp)]
+            elif number is None:
                 continue
-            if packet.is_keyframe:
-                gops.append(_Gop(range(place, place + 1), number, number))
+            elif packet.is_keyframe:
+                if number == 0:
+                    gops.clear()
+                gops.append(_Gop(range(place, place + 1), number, number, stamp))
             elif gops:
-                packets, first, last = gops[-1]
-                gops[-1] = _Gop(range(packets.start, place + 1), first, max(last, number))
+                gop = gops[-1]
+                gops[-1] = gop._replace(
+                    packets=range(gop.packets.start, place + 1), last_frame=max(gop.last_frame, number)
+                )
     if not gops or not (np.diff(source.stamps) > 0).all():
         raise InputError(f"{source.path}: its timestamps are too irregular to copy clips; choose a codec")
     return gops
@@ -149,15 +173,34 @@ def _nearest_gops(gops: list[_Gop], edges: list[int], clip: Clip) -> _Gop:
         first = max(bisect.bisect_right(edges, (clip.first_frame + clip.last_frame) // 2) - 1, 0)
         stop = first + 1
     head, tail = gops[first], gops[stop - 1]
-    return _Gop(range(head.packets.start, tail.packets.stop), head.first_frame, tail.last_frame)
+    return head._replace(packets=range(head.packets.start, tail.packets.stop), last_frame=tail.last_frame)
 
 
-class _OpenClip(NamedTuple):
-    run: _Gop
-    start: float
-    end: float
-    copy: _Copy
-    closer: contextlib.ExitStack
+class _OpenClip:
+    """A clip's file while the source's packets pass by."""
+
+    def __init__(self, source: Source, path: Path, run: _Gop, streams: Sequence[Stream]) -> None:
+        self._run = run
+        self._start, self._end = source.origin + source.frame_times[[run.first_frame, run.last_frame + 1]]
+        with contextlib.ExitStack() as stack:
+            file = stack.enter_context(open_output(path, source.path))
+            if timecode := source.media.timecode_at(source.frame_times[run.first_frame]):
+                file.metadata["timecode"] = timecode
+            self._copy = _Copy(file, streams, self._start, source.path)
+            self.closer = stack.pop_all()
+
+    def offer_picture(self, packet: av.Packet[Stream], place: int) -> None:
+        # Frames that show before the keyframe cannot be decoded without the GOP before it.
+        is_leading = _stamp(packet) < self._run.key_stamp
+        if place in self._run.packets and not is_leading:
+            self._copy.add(packet)
+
+    def offer_sound(self, packet: av.Packet[Stream]) -> None:
+        if self._start <= _stamp(packet) < self._end:
+            self._copy.add(packet)
+
+    def is_finished(self, place: int, stamp: float) -> bool:
+        return place >= self._run.packets.stop and stamp > self._end + _INTERLEAVING_SECONDS
 
 
 def copy_clips(source: Source, clips: Sequence[Clip]) -> list[Clip]:
@@ -165,8 +208,7 @@ def copy_clips(source: Source, clips: Sequence[Clip]) -> list[Clip]:
     gops = _gops(source)
     edges = [*(gop.first_frame for gop in gops), len(source.stamps)]
     runs = [_nearest_gops(gops, edges, clip) for clip in clips]
-    times = source.origin + source.frame_times
-    waiting = collections.deque(sorted(zip(runs, clips, strict=True), key=lambda pair: pair[0].first_frame))
+    waiting = collections.deque(sorted(zip(runs, clips, strict=True), key=lambda pair: pair[0].key_stamp))
     with (
         open_container(source.path) as container,
         progress_bar(f"Copying {source.path.name}", container.size) as advance,
@@ -175,30 +217,24 @@ def copy_clips(source: Source, clips: Sequence[Clip]) -> list[Clip]:
         picture = main_stream(container, source.path)
         streams = [picture, *(track for track in container.streams.audio if track.cctx)]
         active: list[_OpenClip] = []
-        place = -1
+        place = -1  # Among the picture's packets.
         for packet in _packets(container):
             advance(packet.size)
             if packet.stream not in streams:
                 continue
-            stamp = math.nan if packet.pts is None else packet.pts * float(packet.time_base)
-            while waiting and times[waiting[0][0].first_frame] < stamp + _INTERLEAVING_SECONDS:
+            stamp = _stamp(packet)
+            while waiting and waiting[0][0].key_stamp < stamp + _INTERLEAVING_SECONDS:
                 run, clip = waiting.popleft()
-                start, end = times[run.first_frame], times[run.last_frame + 1]
-                closer = stack.enter_context(contextlib.ExitStack())
-                file = closer.enter_context(open_output(clip.path, source.path))
-                if timecode := source.media.timecode_at(start - source.origin):
-                    file.metadata["timecode"] = timecode
-                active.append(_OpenClip(run, start, end, _Copy(file, streams, start, source.path), closer))
+                active.append(_OpenClip(source, clip.path, run, streams))
+                stack.enter_context(active[-1].closer)
             if packet.stream is picture:
                 place += 1
             for open_clip in list(active):
-                if packet.stream is not picture:
-                    if open_clip.start <= stamp < open_clip.end:
-                        open_clip.copy.add(packet)
-                # Frames that show before the keyframe cannot be decoded without the GOP before it.
-                elif place in open_clip.run.packets and not stamp < source.stamps[open_clip.run.first_frame]:
-                    open_clip.copy.add(packet)
-                elif place >= open_clip.run.packets.stop and stamp > open_clip.end + _INTERLEAVING_SECONDS:
+                if packet.stream is picture:
+                    open_clip.offer_picture(packet, place)
+                else:
+                    open_clip.offer_sound(packet)
+                if packet.stream is picture and open_clip.is_finished(place, stamp):
                     open_clip.closer.close()
                     active.remove(open_clip)
             if not waiting and not active:
