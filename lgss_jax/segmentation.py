@@ -17,7 +17,7 @@ from lgss_jax.scenes.correction_files import read_corrections
 from lgss_jax.scenes.corrections import Corrections
 from lgss_jax.scenes.label_files import unused_decisions
 from lgss_jax.scenes.model import SceneModel
-from lgss_jax.scenes.titles import automatic_titles, check_sources
+from lgss_jax.scenes.titles import automatic_titles, chapter_titles, check_sources
 from lgss_jax.shots.transitions import Record, interval_record, transitions_between
 from lgss_jax.support.progress import log
 from lgss_jax.video.extent import Extent
@@ -134,7 +134,7 @@ def segment(
         film = _within(film.with_modalities(tuple(modalities)) if modalities else film, extent)
     else:
         encoders = modalities_for(model, source, modalities, weights)
-        footage = Footage(source, shots, detector, extent)
+        footage = Footage(source, shots, detector, extent, upcoming=[*encoders, *also])
         corrections = _corrections(labels, labeller, source, footage.shots)
         mended = corrections.mend(footage.shots, detected=shots is None)
         if not np.array_equal(mended, footage.shots):
@@ -152,11 +152,16 @@ def segment(
     _check_settings_are_met(film, spans, decided, scenes, min_length)
 
     named = corrections.scene_titles(film.shots, spans)
+    if footage:
+        named = _filled(named, chapter_titles(footage, spans))
     if footage and titles:
-        automatic = automatic_titles(footage, spans, titles, places, weights)
-        named = [own or other for own, other in zip(named, automatic, strict=True)]
+        named = _filled(named, automatic_titles(footage, spans, titles, places, weights))
     by_first_shot = zip(spans[:, 0].tolist(), named, strict=True)
     return Scenes(film, footage, {shot: title for shot, title in by_first_shot if title})
+
+
+def _filled(titles: list[str | None], others: list[str | None]) -> list[str | None]:
+    return [title or other for title, other in zip(titles, others, strict=True)]
 
 
 def _adjusted(

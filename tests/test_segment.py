@@ -158,6 +158,14 @@ def test_automatic_titles_give_way_to_a_persons(movie, toy_weights, tmp_path):
     assert [scene["title"] for scene in record["scenes"]] == ["Cave: dragons", "Cave", "Cave (2)", "Mine"]
 
 
+def test_a_videos_own_chapter_titles_are_kept(movie, tmp_path):
+    draft = segment(movie[0], modalities=["colour"], scenes=4)
+    [copy] = lgss_jax.export(
+        dataclasses.replace(draft, titles={draft.spans[2, 0]: "Mine"}), tmp_path, ["mkv"]
+    )
+    assert segment(copy, modalities=["colour"], scenes=4).titles == {draft.spans[2, 0]: "Mine"}
+
+
 def test_a_place_is_the_name_nearest_to_the_scenes_pictures(movie, toy_weights, monkeypatch):
     footage, spans = Footage(movie[0]), np.array([[0, 0], [9, 9], [17, 17]])
     checkpoint = Weights(toy_weights).open("search", "siglip")

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from lgss_jax.features.weights import Weights, network
 from lgss_jax.support.progress import log
 from lgss_jax.support.text_rows import read_text
 from lgss_jax.support.vectors import unit_length
+from lgss_jax.video.container import open_container
 from lgss_jax.video.subtitles import Cue, video_cues
 
 SOURCES = ("place", "dialogue")
@@ -23,6 +25,8 @@ PLACES = Path(__file__).with_name("places.txt")
 _PROMPT = "a scene from a film: {}"
 _SHOTS_SEEN = 4  # A scene's longest shots. More would cost time and add little.
 _MOST_PLACES = 5000
+_SAME_START_SECONDS = 1.0  # Chapters are often typed in whole seconds.
+_MERE_NUMBER = re.compile(r"(chapter|scene|shot)?[\s\d:.]*", re.IGNORECASE)
 _WORDS = 3
 _WORD = r"(?u)(?<![\w'\u2019])[^\W\d_]{3,}(?![\w'\u2019])"  # Whole words only, so "didn't" gives no "didn".
 # Common in speech, but missing from scikit-learn's list of English stop words.
@@ -43,6 +47,20 @@ def read_places(path: Path) -> list[str]:
 def check_sources(sources: Sequence[str]) -> None:
     if unknown := [source for source in sources if source not in SOURCES]:
         raise InputError(f"titles cannot come from '{unknown[0]}'; there are {', '.join(SOURCES)}")
+
+
+def chapter_titles(footage: Footage, spans: Int[np.ndarray, "scene 2"]) -> list[str | None]:
+    """The title of the video's own chapter that starts with each scene, unless it is a mere number."""
+    starts = footage.origin + footage.times[spans[:, 0], 0]
+    titles: list[str | None] = [None] * len(spans)
+    with open_container(footage.path) as container:
+        for chapter in container.chapters():
+            title = chapter.get("metadata", {}).get("title", "").strip()
+            start = max(chapter["start"] * float(chapter["time_base"]), footage.origin)
+            scene = int(np.abs(starts - start).argmin())
+            if abs(starts[scene] - start) <= _SAME_START_SECONDS and not _MERE_NUMBER.fullmatch(title):
+                titles[scene] = titles[scene] or title
+    return titles
 
 
 def automatic_titles(

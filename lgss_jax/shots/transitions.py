@@ -172,31 +172,29 @@ def score_transitions(*videos: tuple[Sequence[Transition], Sequence[Transition]]
     "total" ignores the kind. Under "cuts" and "graduals" both sides must be of that class.
     "frame_accuracy" counts the frames of the matched graduals.
     """
-
-    def tally(keep: Callable[[Transition], bool]) -> tuple[list[tuple[Transition, Transition]], int, int]:
-        sides = [[[t for t in side if keep(t)] for side in video] for video in videos]
-        pairs = [pair for truth, found in sides for pair in _matches(truth, found)]
-        return pairs, sum(len(truth) for truth, _ in sides), sum(len(found) for _, found in sides)
-
-    classes = {
-        "total": tally(lambda t: True),
-        "cuts": tally(lambda t: t.frames <= _LONGEST_CUT),
-        "graduals": tally(lambda t: t.frames > _LONGEST_CUT),
+    classes: dict[str, Callable[[Transition], bool]] = {
+        "total": lambda t: True,
+        "cuts": lambda t: t.frames <= _LONGEST_CUT,
+        "graduals": lambda t: t.frames > _LONGEST_CUT,
     }
-    result: Record = {
-        name: {
-            **_rates(len(pairs), wanted, chosen),
-            "missed": wanted - len(pairs),
-            "false": chosen - len(pairs),
-        }
-        for name, (pairs, wanted, chosen) in classes.items()
-    }
-    graduals = classes["graduals"][0]
-    shared = sum(
-        max(0, min(a.last_frame, b.last_frame) - max(a.first_frame, b.first_frame) + 1) for a, b in graduals
-    )
-    lengths = (sum(pair[side].frames for pair in graduals) for side in (0, 1))
-    return {**result, "frame_accuracy": _rates(shared, *lengths)}
+    result: Record = {}
+    matched: dict[str, list[tuple[Transition, Transition]]] = {name: [] for name in classes}
+    for name, belongs in classes.items():
+        wanted = chosen = 0
+        for truth, found in videos:
+            truth, found = list(filter(belongs, truth)), list(filter(belongs, found))
+            matched[name] += _matches(truth, found)
+            wanted, chosen = wanted + len(truth), chosen + len(found)
+        hits = len(matched[name])
+        result[name] = {**_rates(hits, wanted, chosen), "missed": wanted - hits, "false": chosen - hits}
+
+    shared_frames = true_frames = found_frames = 0
+    for true, detected in matched["graduals"]:
+        overlap = min(true.last_frame, detected.last_frame) - max(true.first_frame, detected.first_frame) + 1
+        shared_frames += max(overlap, 0)
+        true_frames += true.frames
+        found_frames += detected.frames
+    return {**result, "frame_accuracy": _rates(shared_frames, true_frames, found_frames)}
 
 
 def score_shots(truth: Int[np.ndarray, "shot 2"], found: Shots) -> Record:

@@ -4,13 +4,18 @@ import contextlib
 import logging
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Protocol
 
 log = logging.getLogger("lgss_jax")
 
 
+class Advance(Protocol):
+    def __call__(self, amount: float = 1, note: str = "") -> None: ...
+
+
 @contextlib.contextmanager
-def progress_bar(label: str, total: float | None, done: int = 0) -> Iterator[Callable[..., None]]:
+def progress_bar(label: str, total: float | None, done: int = 0) -> Iterator[Advance]:
     """Yields `advance(amount=1, note="")`. The bar is drawn only in a terminal."""
     if not sys.stderr.isatty() or threading.current_thread() is not threading.main_thread():
         yield lambda amount=1, note="": None
@@ -25,5 +30,5 @@ def progress_bar(label: str, total: float | None, done: int = 0) -> Iterator[Cal
         transient=True,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task(label, total=total, completed=done, note="")
+        task = bar.add_task(label.encode(errors="replace").decode(), total=total, completed=done, note="")
         yield lambda amount=1, note="": bar.update(task, advance=amount, note=note)

@@ -12,6 +12,7 @@ from lgss_jax.errors import InputError
 COPY = "copy"
 PRESETS = ("ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow")
 PCM = "pcm_s24le"
+AAC_BITS_A_CHANNEL = 96_000
 
 
 class Codec(NamedTuple):

@@ -16,7 +16,7 @@ from jaxtyping import Float
 
 from lgss_jax.support.progress import progress_bar
 from lgss_jax.video.chosen_frames import chosen_frames
-from lgss_jax.video.codecs import CODECS, PCM, Encoding, aac_layout
+from lgss_jax.video.codecs import AAC_BITS_A_CHANNEL, CODECS, PCM, Encoding, aac_layout
 from lgss_jax.video.container import open_container
 from lgss_jax.video.conversion import PROGRESSIVE, Faithful, ForBrowsers
 from lgss_jax.video.media import Source
@@ -28,7 +28,6 @@ _TICK = Fraction(1, 120_000)  # Every standard frame length is a whole number of
 _ON_THE_GRID = 0.0011  # Seconds. Matroska rounds times to milliseconds; a clip gets the exact ones back.
 _SOUND_FRAMES = 24  # Sound is encoded along with every so many frames.
 _USUAL_SAMPLE_RATE = 48_000
-_AAC_BITS_A_CHANNEL = 96_000
 _BROWSER_ENCODING = Encoding(quality=26, preset="ultrafast")
 _BROWSER_GOP = 24  # Short, so that seeking is quick.
 
@@ -150,7 +149,7 @@ class _SoundWriter:
         assert isinstance(stream, av.AudioStream)
         stream.metadata.update(track.tags)
         if track.codec == "aac":
-            stream.cctx.bit_rate = _AAC_BITS_A_CHANNEL * stream.cctx.layout.nb_channels
+            stream.cctx.bit_rate = AAC_BITS_A_CHANNEL * stream.cctx.layout.nb_channels
         self._file, self._stream, self._track, self._sound = file, stream, track, sound
         self._written = 0
 
