@@ -7,5 +7,7 @@ NESTED = {"lgss_jax.configs": "configs", "lgss_jax.datasets": "datasets"}
 setup(
     packages=[*find_packages(include=["lgss_jax*"]), *NESTED],
     package_dir={"lgss_jax": "lgss_jax", **NESTED},
-    package_data={"": ["py.typed", "*.pyi", "*.npz", "*.jinja", "*.html", "*.css", "page/*"]},
+    package_data={
+        "": ["py.typed", "*.pyi", "*.npz", "*.jinja", "*.js", "*.xml", "*.txt", "*.html", "*.css", "page/*"]
+    },
 )

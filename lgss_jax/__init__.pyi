@@ -11,6 +11,9 @@ from .experiments.baselines import fit_baseline as fit_baseline
 from .experiments.crossval import cross_validate as cross_validate
 from .experiments.demonstration import demo as demo
 from .experiments.runner import run_experiment as run_experiment
+from .exports.ad_breaks import AdBreak as AdBreak
+from .exports.ad_breaks import ad_breaks as ad_breaks
+from .exports.formats import ExportOptions as ExportOptions
 from .exports.formats import export as export
 from .features.extraction import extract as extract
 from .film import Film as Film
@@ -18,9 +21,15 @@ from .labelling.export import export_labels as export_labels
 from .labelling.server import review as review
 from .labelling.votes import agreement as agreement
 from .metrics import score as score
+from .retrieval.catalogue import export_transcripts as export_transcripts
+from .retrieval.catalogue import list_videos as list_videos
+from .retrieval.catalogue import read_transcripts as read_transcripts
 from .retrieval.evaluation import evaluate_search as evaluate_search
 from .retrieval.indexing import index_video as index_video
 from .retrieval.indexing import remove_video as remove_video
+from .retrieval.indexing import remove_videos as remove_videos
+from .retrieval.indexing import update_index as update_index
+from .retrieval.queries import Hit as Hit
 from .retrieval.queries import Searcher as Searcher
 from .retrieval.queries import search as search
 from .retrieval.ranking import Ranking as Ranking
@@ -38,5 +47,6 @@ from .training.evaluation import evaluate as evaluate
 from .training.hosts import join_hosts as join_hosts
 from .training.model_card import export_model as export_model
 from .training.run import train as train
+from .video.codecs import Encoding as Encoding
 
 __version__: str

@@ -4,11 +4,13 @@ import dataclasses
 import functools
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from lgss_jax.film import Film
 from lgss_jax.grouping.films import Grouped, group_film, probability
 from lgss_jax.grouping.settings import Grouping
+from lgss_jax.metrics import Labels, required_labels
 from lgss_jax.scenes.similarity import shot_vectors
 
 
@@ -51,6 +53,9 @@ class Draft:
     def _vectors(self) -> Float[np.ndarray, "shot width"]:
         return shot_vectors(self.film, centre=self.grouping is None or self.grouping.objective != "paper")
 
+    def _checked(self, decided: ArrayLike) -> Labels:
+        return required_labels(self.film.without_features(boundary=decided))
+
     def thresholded(self, log_odds: Float[np.ndarray, " cut"] | None = None) -> Grouped:
         """Each cut judged alone."""
         scores = probability(self.log_odds if log_odds is None else log_odds)
@@ -58,7 +63,7 @@ class Draft:
 
     def group(
         self,
-        decided: Int[np.ndarray, " cut"] | None = None,
+        decided: ArrayLike | None = None,
         log_odds: Float[np.ndarray, " cut"] | None = None,
     ) -> Grouped:
         """The film's scenes, and each cut's probability given the decisions.
@@ -68,6 +73,7 @@ class Draft:
           log_odds: Calibrated ones to use in place of the network's.
         """
         log_odds = self.log_odds if log_odds is None else log_odds
+        decided = None if decided is None else self._checked(decided)
         if self.grouping is not None:
             gains = log_odds + self.decision.cut_bonus
             return group_film(self._vectors, gains, self.grouping, self.film.edges, decided)
