@@ -6,14 +6,16 @@ Both have the released size, two modalities of 2048 numbers, dropout and Adam.
 """
 
 import argparse
+import contextlib
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 import lgss_jax
 from benchmarks.measure import in_new_process, print_markdown
-from benchmarks.network import training_clock
 
 FEATURES = 2048
 SPEED = "cuts/s"
@@ -37,25 +39,37 @@ def lgss_jax_speed() -> dict[str, float]:
     """An epoch of `configs/masrc.py` through the real input pipeline. Padding is not counted as work."""
     import jax
 
+    from lgss_jax.scenes.networks import build_module
+    from lgss_jax.training import hosts
+    from lgss_jax.training.dispatch import steps_of_one
+    from lgss_jax.training.input.batches import Batches
     from lgss_jax.training.input.dataset import open_dataset
+    from lgss_jax.training.input.feature_store import open_store
+    from lgss_jax.training.step import Learner, initial_state
 
     cuts = CPU_CUTS if jax.default_backend() == "cpu" else ACCELERATOR_CUTS
-    with tempfile.TemporaryDirectory() as folder:
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
         for seed, (split, shots) in enumerate({"train": cuts + 1, "val": 30}.items()):
             film = lgss_jax.synthetic_film(seed, shots, {"entity": FEATURES, "place": FEATURES})
             film.save(Path(folder, split, f"{split}.npz"))
         config = lgss_jax.load_config("masrc", {"data.path": folder})
-        ticks = training_clock(config, open_dataset(config), Path(folder))
+        module = build_module(config.model.to_dict())
+        learner, dataset = Learner.from_config(config, module), open_dataset(config, module)
+        fetch = stack.enter_context(open_store(dataset, config.runtime.input, Path(folder, "stream")))
+        batches = Batches(config, module, dataset, fetch)
+        state = hosts.replicate(initial_state(learner, tuple(dataset.shapes.items()), np.uint32(0), {}))
 
         def epoch() -> int:
-            for epochs_done, *_ in ticks:
-                if epochs_done.is_integer():
+            nonlocal state
+            for planned in batches.from_step(0):
+                state, _ = steps_of_one(learner, state, planned.dispatch)
+                if planned.next_step == batches.steps_per_epoch:
                     break
+            jax.block_until_ready(state)
             return cuts
 
-        speed = speed_of(epoch)
-        ticks.close()
-        return speed
+        return speed_of(epoch)
 
 
 def torch_speed(batch_size: int) -> dict[str, float]:
