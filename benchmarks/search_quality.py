@@ -17,6 +17,7 @@ from lgss_jax.retrieval.evaluation import average_precision
 HERE = Path(__file__).with_name("search_data")
 DEPTH = 30
 MOST_EXAMPLES = 3  # So many of a query's shots take a turn as its example.
+SIGLIP_2 = {"search": "google/siglip2-base-patch16-224"}
 PAPER = Ranking(("story", "nn", "svm", "graph"), "paper")
 WITH_EXAMPLE = {
     "default": Ranking(),
@@ -41,6 +42,7 @@ def quality(data: Path, half: str, folder: Path) -> None:
         "+ more frames of long shots": Searcher(default, Ranking(("siglip",))),
         "+ feedback (default)": Searcher(default),
         "--thorough": Searcher(thorough),
+        "default, with SigLIP 2": Searcher(_index(data, folder / "second", weights=SIGLIP_2)),
         "default, with narration": Searcher(narrated),
         "paper: story, with narration": Searcher(narrated, PAPER),
     }
@@ -56,14 +58,21 @@ def quality(data: Path, half: str, folder: Path) -> None:
         _print(rows)
 
 
-def _index(data: Path, folder: Path, *, thorough: bool = False, narrated: bool = False) -> Path:
+def _index(
+    data: Path,
+    folder: Path,
+    *,
+    thorough: bool = False,
+    narrated: bool = False,
+    weights: dict[str, str] | None = None,
+) -> Path:
     folder.mkdir()
     for subtitles in sorted(HERE.glob("*.vtt")):
         if narrated:
             (folder / subtitles.name).symlink_to(subtitles.resolve())
         video = folder / f"{subtitles.stem}.mp4"
         video.symlink_to((data / "video" / video.name).resolve())
-        index_video(video, folder, thorough=thorough)
+        index_video(video, folder, thorough=thorough, weights=weights)
     return folder
 
 

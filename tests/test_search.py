@@ -266,9 +266,16 @@ def test_topics_meet_their_judgements(index, tmp_path, ids, judged_as):
 
 
 @pytest.mark.parametrize(
-    "topic", [[], {"words": "a"}, {"id": "a b"}, {"id": 1, "like": [3]}, {"id": 1, "top": 3}]
+    ("topic", "cause"),
+    [
+        ([], "needs one JSON object"),
+        ({"id": "a b", "words": "a"}, "needs an id"),
+        ({"id": 1, "like": [3]}, "like must be a list of texts"),
+        ({"id": 1, "top": 3}, "has the key 'top'"),
+        ({"id": 1, "words": None}, "needs words"),
+    ],
 )
-def test_malformed_topics(tmp_path, topic):
+def test_malformed_topics(tmp_path, topic, cause):
     (tmp_path / "topics").write_text(json.dumps(topic))
-    with pytest.raises(InputError, match="topics, line 1: needs a JSON object"):
+    with pytest.raises(InputError, match=f"topics, line 1: {cause}"):
         evaluation.read_topics(tmp_path / "topics")

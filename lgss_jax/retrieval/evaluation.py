@@ -40,31 +40,35 @@ def read_topics(path: Path) -> dict[str, Topic]:
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         if not line.strip():
             continue
-        parsed = _parse_topic(line)
-        if parsed is None or parsed[0] in topics:
-            raise InputError(
-                f"{path}, line {number}: needs a JSON object with a new id, and words, like, unlike or videos"
-            )
-        topics[parsed[0]] = parsed[1]
+        try:
+            name, topic = _parse_topic(line)
+            if name in topics:
+                raise ValueError(f"the id {name} is used twice")
+        except ValueError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+        topics[name] = topic
     return topics
 
 
-def _parse_topic(line: str) -> tuple[str, Topic] | None:
+def _parse_topic(line: str) -> tuple[str, Topic]:
     try:
         fields = json.loads(line, parse_float=str)  # The id 2.10 is not 2.1.
-    except ValueError:
-        return None
-    if not isinstance(fields, dict) or not isinstance(fields.get("id"), str | int):
-        return None
-    name = str(fields.pop("id")).strip()
-    if len(name.split()) != 1:
-        return None
-    for key, value in fields.items():
-        if key not in _TOPIC_FIELDS or not isinstance(value, _TOPIC_FIELDS[key]):
-            return None
-        if not all(isinstance(item, str) for item in value):
-            return None
-    return name, cast(Topic, fields)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"needs one JSON object a line ({error.msg})") from None
+    if not isinstance(fields, dict):
+        raise ValueError("needs one JSON object a line")
+    name = fields.pop("id", None)
+    if not isinstance(name, str | int) or len(str(name).split()) != 1:
+        raise ValueError("needs an id, without spaces")
+    topic = {key: value for key, value in fields.items() if value is not None}
+    for key, value in topic.items():
+        if key not in _TOPIC_FIELDS:
+            raise ValueError(f"has the key '{key}'; there are id, {', '.join(_TOPIC_FIELDS)}")
+        if not isinstance(value, _TOPIC_FIELDS[key]) or not all(isinstance(item, str) for item in value):
+            raise ValueError(f"{key} must be {'a text' if key == 'words' else 'a list of texts'}")
+    if not topic.get("words", "").strip() and not topic.get("like"):
+        raise ValueError("needs words, or an example in like")
+    return str(name).strip(), cast(Topic, topic)
 
 
 def read_qrels(path: Path) -> dict[str, set[str]]:

@@ -25,6 +25,7 @@ _SUBRIP_MARKUP = re.compile(
     r"</?(?:[ibus]|(?:font|span)\b[^<>]*)>|\{\\(?:an?\d|[ibus][01]|pos\()[^{}]*\}", re.I
 )
 _LINE_BREAK = re.compile(r"<br\s*/?>", re.I)
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _ENTITY = re.compile(r"&#?\w+;")
 
 
@@ -138,7 +139,7 @@ def _plain_text(text: str, is_webvtt: bool) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(_CONTROL_CHARACTER.sub(" ", text).split())
 
 
 def embedded_subtitles(video: Path, origin: float = 0.0) -> list[Cue]:
