@@ -109,10 +109,12 @@ def test_the_index_follows_its_folder(shelf, monkeypatch):
 def test_a_copy_leaves_the_original_alone(shelf):
     for name in ("a copy.mp4", "talk2.mp4"):
         shutil.copy(shelf.folder / "talk.mp4", shelf.folder / name)
+    (shelf.folder / "a link.mp4").symlink_to("talk.mp4")
     for status in ("added", "unchanged"):
         copies = {"a copy.mp4": status, "talk2.mp4": status}
         assert shelf.update() == {"other.mp4": "unchanged", "talk.mp4": "unchanged", **copies}
         assert shelf.find("owls") == [("talk.mp4", 2)]
+    assert shelf.update(shelf.folder / "a link.mp4") == {"talk.mp4": "unchanged"}
     assert str(shelf.folder / "talk.mp4") in Searcher(shelf.index).paths().values()
 
 

@@ -87,7 +87,14 @@ class Snapshot:
     def entries_with(self, content: str) -> list[Entry]:
         return self._entries("WHERE content = ?", content)
 
-    def _entries(self, clause: str, *values: str | bytes) -> list[Entry]:
+    def has_thorough(self, content: str) -> bool:
+        return bool(self._entries("WHERE content = ? AND thorough = 1 LIMIT 1", content))
+
+    def entry_made_by(self, content: str, method: str, thorough: bool) -> Entry | None:
+        clause = "WHERE content = ? AND thorough = ? AND method = ? LIMIT 1"
+        return next(iter(self._entries(clause, content, thorough, method)), None)
+
+    def _entries(self, clause: str, *values: str | bytes | bool) -> list[Entry]:
         rows = self._database.execute(f"SELECT {', '.join(Entry._fields)} FROM videos {clause}", values)
         return [Entry(os.fsdecode(path), os.fsdecode(found_at), *rest) for path, found_at, *rest in rows]
 

@@ -29,7 +29,8 @@ CREATE TABLE thumbnails (
     video INTEGER REFERENCES videos ON DELETE CASCADE, shot INTEGER, jpeg BLOB, PRIMARY KEY (video, shot))
 """
 _SINCE_VERSION_2 = (
-    "CREATE INDEX videos_by_content ON videos (content)",
+    # With the counts, so that their sum is had without reading any video's shots.
+    "CREATE INDEX videos_by_content ON videos (content, thorough, shot_count)",
     """CREATE TABLE speech (
         video INTEGER PRIMARY KEY REFERENCES videos ON DELETE CASCADE,
         line_rows BLOB, word_rows BLOB, lines TEXT)""",

@@ -55,6 +55,7 @@ class Indexer:
         self._whisper: Checkpoint | None = (
             Weights(weights).open("transcriber", "whisper") if transcribe else None
         )
+        self._left_behind: dict[str, list[Entry]] = {}
         self._disk_of = functools.cache(disks.disk_of)
         with index.reading(missing_ok=True) as snapshot:
             self._stored_encoder = snapshot.encoder()
@@ -87,23 +88,15 @@ class Indexer:
         transcriber = snapshot.transcriber(entry.content)
         if self._whisper and transcriber != self._whisper.identity:
             return False
-        return (
-            self._can_reuse(entry)
-            and video.is_file()
-            and entry.stamp == _stamp(_file_dates(video), transcriber)
-        )
-
-    def _can_reuse(self, entry: Entry) -> bool:
-        return entry.method == self._method and entry.thorough >= self._thorough
+        if entry.method != self._method or (self._thorough and not entry.thorough):
+            return False
+        return video.is_file() and entry.stamp == _stamp(_file_dates(video), transcriber)
 
     def _refresh(self, video: Path, found_at: Path, at_path: Entry | None) -> Change:
         path = video.resolve()
         dates = _file_dates(video) if video.is_file() else []  # First, so that a change meanwhile is noticed.
         content = content_id(video)
-        with self._index.reading(missing_ok=True) as snapshot:
-            twins = snapshot.entries_with(content)
-        # The entry that this file continues: its own, or that of a file which is no longer where it was.
-        earlier = at_path if at_path in twins else next(filter(_has_left, twins), None)
+        earlier = at_path if at_path and at_path.content == content else self._moved_entry(content)
         analysis, thorough = self._analysis(video, content)
         lines, transcriber = self._lines(video, content, analysis, earlier)
         entry = Entry(
@@ -125,13 +118,25 @@ class Indexer:
         with self._index.reading() as snapshot:
             return _change(snapshot, entry, status)
 
+    def _moved_entry(self, content: str) -> Entry | None:
+        """Claims the entry of a file with this content that is no longer where it was."""
+        if content not in self._left_behind:
+            with self._index.reading(missing_ok=True) as snapshot:
+                twins = snapshot.entries_with(content)
+            self._left_behind[content] = list(filter(_has_left, twins))
+        while self._left_behind[content]:
+            entry = self._left_behind[content].pop()
+            with self._index.reading() as snapshot:
+                if snapshot.entry_at(entry.path) == entry:  # Else another file has taken its place meanwhile.
+                    return entry
+        return None
+
     def _analysis(self, video: Path, content: str) -> tuple[Analysis, bool]:
         """That of a file with the same content, or a new one; and whether it is thorough, which it stays."""
         with self._index.reading(missing_ok=True) as snapshot:
-            twins = sorted(snapshot.entries_with(content), key=lambda twin: -twin.thorough)
-            if reusable := next(filter(self._can_reuse, twins), None):
-                return snapshot.analysis(reusable), reusable.thorough
-        thorough = self._thorough or any(twin.thorough for twin in twins)
+            thorough = self._thorough or snapshot.has_thorough(content)
+            if twin := snapshot.entry_made_by(content, self._method, thorough):
+                return snapshot.analysis(twin), thorough
         return analyse(video, self._model, self._embedder, self._weights, thorough=thorough), thorough
 
     def _lines(

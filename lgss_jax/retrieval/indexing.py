@@ -158,7 +158,7 @@ class _Run:
             if resolved not in self._known_folders or isinstance(error, PermissionError):
                 yield Change(video=str(folder), status="failed", error=error)
             return
-        for video in videos:
+        for video in sorted(videos, key=Path.is_symlink):  # A file comes before any link to it.
             path = str(video.resolve())
             is_broken_link = path in self._disk_by_path and disks.is_offline(path)
             if path not in self._seen and not is_broken_link:

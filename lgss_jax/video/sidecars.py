@@ -32,7 +32,13 @@ _TAGS = frozenset(_TAG_WORDS.split())
 
 
 def subtitle_files(video: Path) -> list[Path]:
-    """The subtitle files of one video. A folder is listed once for all its videos, until it changes."""
+    """The subtitle files beside a video or, for a link that has none, beside the file that it leads to."""
+    found = _beside(video)
+    return _beside(video.resolve()) if not found and video.is_symlink() else found
+
+
+def _beside(video: Path) -> list[Path]:
+    """A folder is listed once for all its videos, until it changes."""
     folder, suffixes = video.parent.absolute(), VIDEO_SUFFIXES | {video.suffix.lower()}
     status = folder.stat()
     if (
