@@ -38,6 +38,7 @@ def listed(tmp_path):
         "start_frame,end_frame\n0,50\n50,150\n150,300",
         "start,end\n0,49\n50,149\n150,299",
         'note,last_frame,first_frame\n"wide, then close",49,0\n,149,50\nthe 3 bears,299,150',
+        'first,last,note\n0,49,"two\nlines"\n50,149,a 5" nail\n150,299,',
         "start,end\n0,2\n2,6\n6,12",
         "start,end\n0.0,2.001\n2.001,5.99\n5.99,12.0",
         "0 2.001\n2.001 5.99\n5.99 12",

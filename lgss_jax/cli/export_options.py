@@ -1,13 +1,16 @@
 """The options of `shots` and `segment` that say what to write, and acting on them."""
 
 import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import lgss_jax
-from lgss_jax.cli.options import split_commas
+from lgss_jax.cli.options import Overwrite, seconds, split_commas
 from lgss_jax.errors import InputError
 from lgss_jax.support.progress import log
 
@@ -70,24 +73,27 @@ AdMargin = Annotated[
 class Exporter:
     """The options as they were given. An option of a format, such as `--codec`, asks for that format."""
 
-    output: Path | None
-    formats: list[str] | None
-    overwrite: bool
-    codec: str | None
-    quality: int | None
-    preset: str | None
-    trim_transitions: bool
-    stills: int | None
-    still_format: str | None
-    ad_breaks: int | None
-    ad_spacing: float | None
-    ad_margin: float | None
+    output: Output = None
+    formats: Formats = None
+    overwrite: Overwrite = False
+    codec: Codec = None
+    quality: Quality = None
+    preset: Preset = None
+    trim_transitions: TrimTransitions = False
+    stills: Stills = None
+    still_format: StillFormat = None
+    ad_breaks: AdBreaks = None
+    ad_spacing: AdSpacing = None
+    ad_margin: AdMargin = None
 
     def __post_init__(self) -> None:
         if not self.output and (self.formats or set(self._implied_formats()) - {"breaks"}):
             raise InputError("--format and its options need a folder to write to: add -o DIR")
+        # A wrong setting stops the command before any work.
+        seconds(self.ad_spacing)
+        seconds(self.ad_margin)
         if self.output:
-            self._options(None)  # A wrong setting stops the command before any work.
+            self._options(None)
 
     def check(self, source: Path, kind: str, folder: Path) -> None:
         """Refuses, before slow work, what could not be written."""
@@ -101,7 +107,7 @@ class Exporter:
             return None
         from lgss_jax.exports.ad_breaks import ad_breaks
 
-        return ad_breaks(result, self.ad_breaks, self.ad_spacing, self.ad_margin)
+        return ad_breaks(result, self.ad_breaks, seconds(self.ad_spacing), seconds(self.ad_margin))
 
     def write(
         self,
@@ -139,3 +145,17 @@ class Exporter:
             (self.still_format or ExportOptions.still_format).lower(),
             breaks,
         )
+
+
+def with_exporter(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of `Exporter` as options, in place of the command's `exporter` parameter."""
+    options = inspect.signature(Exporter).parameters
+    own = [one for one in inspect.signature(command).parameters.values() if one.name != "exporter"]
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        exporter = Exporter(**{name: arguments.pop(name) for name in options})
+        command(exporter=exporter, **arguments)
+
+    run.__signature__ = inspect.Signature([*own, *options.values()])  # type: ignore[attr-defined]
+    return run

@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -57,15 +56,3 @@ def weight_names(values: list[str] | None) -> dict[str, str]:
 def load_model(workdir: Path | None, config: str | None = None) -> "lgss_jax.SceneModel":
     spec = lgss_jax.load_config(config).model.to_dict() if config else None
     return lgss_jax.SceneModel.load(workdir or "default", spec)
-
-
-def unique_names() -> Callable[[Path], str]:
-    """Outputs are named after inputs, so two of one name would overwrite each other."""
-    owners: dict[str, Path] = {}
-
-    def claim(path: Path) -> str:
-        if owners.setdefault(path.stem.lower(), path) != path:
-            raise InputError(f"{path}: its outputs would replace those of {owners[path.stem.lower()]}")
-        return path.stem
-
-    return claim

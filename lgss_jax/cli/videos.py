@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import lgss_jax
-from lgss_jax.cli import export_options as exports
+from lgss_jax.cli.export_options import Exporter, with_exporter
 from lgss_jax.cli.options import (
     AllowTruncated,
     Detector,
@@ -35,25 +35,15 @@ app = typer.Typer()
 
 
 @app.command()
+@with_exporter
 def shots(
     videos: Videos,
+    exporter: Exporter,
     detector: Detector = "learned",
     truth: Annotated[Path | None, typer.Option(help="A true shot list to score against.")] = None,
     start: Start = None,
     end: End = None,
     allow_truncated: AllowTruncated = False,
-    output: exports.Output = None,
-    formats: exports.Formats = None,
-    codec: exports.Codec = None,
-    quality: exports.Quality = None,
-    preset: exports.Preset = None,
-    trim_transitions: exports.TrimTransitions = False,
-    stills: exports.Stills = None,
-    still_format: exports.StillFormat = None,
-    ad_breaks: exports.AdBreaks = None,
-    ad_spacing: exports.AdSpacing = None,
-    ad_margin: exports.AdMargin = None,
-    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Find the shots in videos, and the cuts, dissolves, wipes and fades between them."""
@@ -63,10 +53,6 @@ def shots(
     _only_with_one(videos, "--truth", truth)
     true_shots = open_shot_list(truth) if truth else None
     extent = Extent(seconds(start) or 0.0, seconds(end), allow_truncated)
-    exporter = exports.Exporter(
-        output, formats, overwrite, codec, quality, preset, trim_transitions, stills, still_format,
-        ad_breaks, seconds(ad_spacing), seconds(ad_margin),
-    )  # fmt: skip
 
     def report(video: Path, folder: Path) -> None:
         exporter.check(video, "shot", folder)
@@ -80,7 +66,7 @@ def shots(
         print_shots(record, as_json, breaks)
         exporter.write(found, video, folder, breaks)
 
-    for_each_with_folder(videos, output, report)
+    for_each_with_folder(videos, exporter.output, report)
 
 
 @app.command()
@@ -133,17 +119,19 @@ def extract(
 
 
 @app.command()
+@with_exporter
 def segment(
     inputs: Annotated[
         list[Path], typer.Argument(help="Videos, feature files, or folders of them.", readable=False)
     ],
+    exporter: Exporter,
     detail: Annotated[float, typer.Option(help="Try 1 or 2 for finer scenes, -1 or -2 for coarser.")] = 0.0,
     scenes: Annotated[int | None, typer.Option(min=1, help="An exact number of scenes.")] = None,
     min_length: Annotated[float, typer.Option(min=0, help="The shortest scene, in seconds.")] = 0.0,
     labels: Annotated[
         Path | None, typer.Option(help="Keep to the decisions in this labels file or labelled feature file.")
     ] = None,
-    labeller: Annotated[str | None, typer.Option(help="Whose decisions, if there are several's.")] = None,
+    labeller: Annotated[str | None, typer.Option(help="Whose decisions to take from that file.")] = None,
     titles: Annotated[
         list[str] | None,
         typer.Option(help="Name scenes by place (downloads SigLIP, 810 MB), dialogue (subtitles) or both."),
@@ -160,18 +148,6 @@ def segment(
     modalities: Modalities = None,
     detector: Detector = "learned",
     weights: Weights = None,
-    output: exports.Output = None,
-    formats: exports.Formats = None,
-    codec: exports.Codec = None,
-    quality: exports.Quality = None,
-    preset: exports.Preset = None,
-    trim_transitions: exports.TrimTransitions = False,
-    stills: exports.Stills = None,
-    still_format: exports.StillFormat = None,
-    ad_breaks: exports.AdBreaks = None,
-    ad_spacing: exports.AdSpacing = None,
-    ad_margin: exports.AdMargin = None,
-    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Split videos into scenes."""
@@ -179,10 +155,6 @@ def segment(
 
     _only_with_one(inputs, "--shots", shot_list)
     first, last = seconds(start) or 0.0, seconds(end)
-    exporter = exports.Exporter(
-        output, formats, overwrite, codec, quality, preset, trim_transitions, stills, still_format,
-        ad_breaks, seconds(ad_spacing), seconds(ad_margin),
-    )  # fmt: skip
     own_places = read_places(places) if places else None
     title_sources = [*split_commas(titles), "place"] if places else split_commas(titles)
     model = load_model(workdir, config)
@@ -211,7 +183,7 @@ def segment(
         print_scenes(result.as_record(), as_json, breaks)
         exporter.write(result, source, folder, breaks)
 
-    for_each_with_folder(inputs, output, report, VIDEO_SUFFIXES | {".npz"})
+    for_each_with_folder(inputs, exporter.output, report, VIDEO_SUFFIXES | {".npz"})
 
 
 def _only_with_one(inputs: list[Path], option: str, value: Path | None) -> None:

@@ -5,6 +5,7 @@ import dataclasses
 import enum
 import itertools
 import re
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
@@ -44,7 +45,7 @@ _DELIMITERS = "\t;,| "
 _TITLE_LINES = 20  # How far down the headings may stand.
 _MOVIENET_COLUMNS = 5  # Its rows end with three keyframes.
 _DECIMAL = re.compile(r"\d*\.\d*[1-9]\d*|\d*\.\d{3,}|.*:.*")
-_COMMENT_OR_RULE = re.compile(r"\s*#(\s.*)?|[-=|+: ]*")
+_COMMENT_OR_RULE = re.compile(r"\s*#(\s.*)?|[-=|+:` ]*")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -85,9 +86,7 @@ class Columns:
     counts_from: int = 0
 
     def error(self, cause: str) -> InputError:
-        """Names the first line that is not plain whole numbers."""
-        row = next((row for row in self.rows if not "".join(row.cells).isdigit()), None)
-        return InputError(f"{self.path}, line {row.line}: {cause}" if row else f"{self.path}: {cause}")
+        return InputError(f"{self.path}: {cause}")
 
     def frames(self) -> Int[np.ndarray, "shot 2"]:
         """First and last frames."""
@@ -133,7 +132,8 @@ def read_columns_of_shots(path: Path) -> Columns:
     tables = []
     for number, line in enumerate(lines[:_TITLE_LINES]):
         for delimiter in _DELIMITERS:
-            headings = [_meaning(cell) for cell in _cells(line.lstrip("# "), delimiter)]
+            [(_, cells)] = _records([line.lstrip("# ")], delimiter)
+            headings = [_meaning(cell) for cell in cells]
             if pair := _best_pair(headings):
                 tables.append(_Table(number, delimiter, headings, pair))
     # A title such as "Shots from reel 2" looks like the heading of starts, but of no second column.
@@ -144,14 +144,18 @@ def read_columns_of_shots(path: Path) -> Columns:
     return _unheaded(path)
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    if delimiter == " ":
-        line = " ".join(line.split())
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        return [line]
-    return [cell.strip().strip("'") for cell in cells]
+def _records(lines: list[str], delimiter: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
+    """Each record's last line and its cells. A quoted cell may hold the delimiter or a line break."""
+    spaced = (" ".join(line.split()) for line in lines) if delimiter == " " else lines
+    reader = csv.reader(spaced, delimiter=delimiter, skipinitialspace=True, strict=True)
+    while True:
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:  # A stray quote. The line then counts as one cell, and is refused if it is data.
+            cells = [lines[reader.line_num - 1] or '"']
+        yield first_line + reader.line_num - 1, [cell.strip().strip("'") for cell in cells]
 
 
 def _meaning(heading: str) -> _Heading | None:
@@ -206,9 +210,8 @@ def _headed(path: Path, lines: list[str], table: _Table) -> Columns:
 
 def _rows_under(path: Path, lines: list[str], table: _Table) -> list[Row]:
     rows, width = [], len(table.headings)
-    for number, line in enumerate(lines[table.line + 1 :], start=table.line + 2):
-        cells = _cells(line, table.delimiter)
-        if not any(cells) or _COMMENT_OR_RULE.fullmatch(line):
+    for number, cells in _records(lines[table.line + 1 :], table.delimiter, first_line=table.line + 2):
+        if _COMMENT_OR_RULE.fullmatch(" ".join(cells)):
             continue
         # Thousands separators would shift the columns silently. Words may spill over a space.
         spilled = [cell for cell in cells[width:] if cell]

@@ -89,7 +89,8 @@ def _frames(columns: Columns, video: Shots | None, extent: Extent) -> Int[np.nda
     if unit is Unit.FRAMES and has_ends:
         return columns.frames()
     if video is None:
-        raise columns.error("only first and last frames can be read without the video")
+        row = next((row for row in columns.rows if not "".join(row.cells).isdigit()), columns.rows[0])
+        raise InputError(f"{columns.path}, line {row.line}: without the video, only whole frames can be read")
     shots = columns.frames() if unit is Unit.FRAMES else _frames_of_times(columns, unit, video, extent)
     if not has_ends:
         shots[:, 1] = np.append(shots[1:, 0], max(len(video.stamps), shots[-1, 0] + 1)) - 1

@@ -8,10 +8,12 @@ import uuid
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from lgss_jax.errors import InputError
+
+if TYPE_CHECKING:  # `lgss --help` does without it.
+    import numpy as np
 
 
 def refuse_existing(path: Path | None, overwrite: bool) -> None:
@@ -76,7 +78,7 @@ def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
 
 
-def checksum(*arrays: np.ndarray) -> int:
+def checksum(*arrays: "np.ndarray") -> int:
     total = 0
     for array in arrays:
         total = zlib.crc32(array.ravel(), total)  # type: ignore[arg-type]  # An array is a buffer.
