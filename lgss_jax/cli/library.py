@@ -63,7 +63,6 @@ def index_videos(
     as_json: Json = False,
 ) -> None:
     """Add videos to a search index, or keep it in step with a folder."""
-    from lgss_jax.retrieval.indexing import remove_videos, update_index
 
     def report(change: "Change") -> None:
         if change["status"] == "failed":
@@ -74,9 +73,9 @@ def index_videos(
             print_json(change)
 
     if remove:
-        changes = remove_videos(videos, index, report=report)
+        changes = lgss_jax.remove_videos(videos, index, report=report)
     else:
-        changes = update_index(
+        changes = lgss_jax.update_index(
             videos,
             index,
             load_model(workdir, config),
@@ -92,9 +91,7 @@ def index_videos(
 @app.command()
 def library(index: Index, as_json: Json = False) -> None:
     """List the videos of a search index."""
-    from lgss_jax.retrieval.catalogue import list_videos
-
-    videos = list_videos(index)
+    videos = lgss_jax.list_videos(index)
     if as_json:
         for video in videos:
             print_json(video)
@@ -129,17 +126,15 @@ def transcript(
     as_json: Json = False,
 ) -> None:
     """Print or export the subtitles and transcripts in a search index."""
-    from lgss_jax.retrieval.catalogue import export_transcripts, read_transcripts
-
     if formats and not output:
         raise InputError("--format needs a folder to write to; give one with -o")
     if output:
         chosen = split_commas(formats) or ["srt"]
-        files = export_transcripts(index, output, videos or (), chosen, overwrite=overwrite)
+        files = lgss_jax.export_transcripts(index, output, videos or (), chosen, overwrite=overwrite)
         log.info("Wrote %d file(s) to %s", len(files), output)
     if output and not as_json:
         return
-    for words in read_transcripts(index, videos or ()):
+    for words in lgss_jax.read_transcripts(index, videos or ()):
         if as_json:
             print_json(words)
         else:

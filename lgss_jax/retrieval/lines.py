@@ -114,18 +114,15 @@ class LineIndex:
 
     def _terms(self, query: str) -> _Found:
         asked = query_terms(query)
-        relevance, matched = np.zeros(len(self.lines)), np.zeros(len(self.lines), int)
-        is_asked = np.zeros(len(self.terms), bool)
-        for term in asked:
-            is_term = self.terms == term
-            is_asked |= is_term
-            lines, counts = np.unique(self._line_of_word[is_term], return_counts=True)
-            weight = inverse_frequency(len(lines), len(self.lines))
-            relevance[lines] += weight * counts / (counts + self._saturation[lines])
-            matched[lines] += 1
-        words = np.flatnonzero(is_asked)
+        places = [np.flatnonzero(self.terms == term) for term in asked]
+        words = np.sort(np.concatenate([np.zeros(0, int), *places]))
         lines, firsts, counts = np.unique(self._line_of_word[words], return_index=True, return_counts=True)
-        relevance, matched = relevance[lines], matched[lines]
+        relevance, matched = np.zeros(len(lines)), np.zeros(len(lines), int)
+        for own in places:
+            own_lines, repeats = np.unique(self._line_of_word[own], return_counts=True)
+            weight, rows = inverse_frequency(len(own_lines), len(self.lines)), lines.searchsorted(own_lines)
+            relevance[rows] += weight * repeats / (repeats + self._saturation[own_lines])
+            matched[rows] += 1
         # One word of two says little, and four of five is a quotation that is slightly off.
         coverage = (matched / max(len(asked), 1)) ** (4 / np.maximum(matched - 1, 1))
         at_least_as_good = np.bincount(matched)[::-1].cumsum()[::-1][matched]
