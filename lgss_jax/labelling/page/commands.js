@@ -17,16 +17,32 @@ import { focusTitle } from "./scene-view.js";
  * @property {string} [view] The only view that it works in.
  */
 
-/** The commands as things stand. @param {Editor} editor @param {Film} film @param {Finder} finder */
+/**
+ * The commands as things stand.
+ * @param {Editor} editor
+ * @param {Film} film
+ * @param {Finder} finder
+ */
 function commandsFor(editor, film, finder) {
   const { cut, shot, frame, settings, player } = editor;
   const scene = film.scenes[film.sceneOf(shot)];
   const [here, lowest] = settings.view === "cut" ? [cut, 1] : [shot, 0];
 
   /** @param {string} key @param {Label} label @returns {Command} */
-  const answer = (key, label) => ({ key, view: "cut", enabled: cut > 0 && !editor.isAtEnd, run: () => editor.answer(label) });
+  const answer = (key, label) => ({
+    key,
+    view: "cut",
+    enabled: cut > 0 && !editor.isAtEnd,
+    run: () => editor.answer(label),
+  });
 
-  /** @param {string} key @param {Change[]} changes @param {string} [view] @param {number} [thenShot] @returns {Command} */
+  /**
+   * @param {string} key
+   * @param {Change[]} changes
+   * @param {string} [view]
+   * @param {number} [thenShot]
+   * @returns {Command}
+   */
   const edit = (key, changes, view, thenShot) => ({
     key,
     view,
@@ -47,12 +63,23 @@ function commandsFor(editor, film, finder) {
 
   /** @param {1 | -1} step */
   const moveStart = (step) => ({
-    ...edit(step < 0 ? "shift+arrowleft" : "shift+arrowright", edits.moveStart(film, scene, step), "scenes", scene.first + step),
+    ...edit(
+      step < 0 ? "shift+arrowleft" : "shift+arrowright",
+      edits.moveStart(film, scene, step),
+      "scenes",
+      scene.first + step,
+    ),
     repeats: true,
   });
 
-  const previousScene = go("[", film.sceneStarts.findLast((start) => start < here && start >= lowest));
-  const nextScene = go("]", film.sceneStarts.find((start) => start > here));
+  const previousScene = go(
+    "[",
+    film.sceneStarts.findLast((start) => start < here && start >= lowest),
+  );
+  const nextScene = go(
+    "]",
+    film.sceneStarts.find((start) => start > here),
+  );
   /** @type {Record<string, Command>} */
   const commands = {
     yes: answer("y", 1),
@@ -60,7 +87,12 @@ function commandsFor(editor, film, finder) {
     unsure: answer("u", -1),
     clear: edit("x", edits.label(film, here, null)),
     undo: { key: "z", repeats: true, enabled: editor.history.done.length > 0, run: () => editor.undo() },
-    redo: { key: "shift+z", repeats: true, enabled: editor.history.undone.length > 0, run: () => editor.redo() },
+    redo: {
+      key: "shift+z",
+      repeats: true,
+      enabled: editor.history.undone.length > 0,
+      run: () => editor.redo(),
+    },
 
     split: edit("s", edits.split(film, shot), "scenes"),
     merge: edit("j", edits.merge(film, scene), "scenes"),
@@ -91,14 +123,23 @@ function commandsFor(editor, film, finder) {
 
     "previous-frame": { key: ",", repeats: true, run: () => editor.goToFrame(frame - 1) },
     "next-frame": { key: ".", repeats: true, run: () => editor.goToFrame(frame + 1) },
-    play: { key: " ", enabled: player.isReady, run: () => (player.video.paused ? player.play() : player.video.pause()) },
+    play: {
+      key: " ",
+      enabled: player.isReady,
+      run: () => (player.video.paused ? player.play() : player.video.pause()),
+    },
     preview: { key: "p", enabled: player.isReady && cut > 0, run: () => editor.preview() },
     mute: { key: "", run: () => (player.video.muted = !player.video.muted) },
 
     view: { key: "v", run: () => editor.configure({ view: settings.view === "cut" ? "scenes" : "cut" }) },
     "cut-view": { key: "", run: () => editor.configure({ view: "cut" }) },
     "scene-view": { key: "", run: () => editor.configure({ view: "scenes" }) },
-    order: { key: "o", view: "cut", enabled: Boolean(film.opinion), run: () => editor.configure({ inOrder: !settings.inOrder }) },
+    order: {
+      key: "o",
+      view: "cut",
+      enabled: Boolean(film.opinion),
+      run: () => editor.configure({ inOrder: !settings.inOrder }),
+    },
     blind: {
       key: "b",
       enabled: Boolean(film.state.opinion),
@@ -117,7 +158,7 @@ export class Controls {
     this.finder = finder;
     addEventListener("keydown", (event) => this.#pressed(event));
     // Firefox clicks a focused button when Space comes up, even if the press was prevented.
-    addEventListener("keyup", (event) => event.key === " " && !isTyping(event) && event.preventDefault());
+    addEventListener("keyup", (event) => event.key === " " && !isForBrowser(event) && event.preventDefault());
     addEventListener("click", (event) => this.#clicked(event));
   }
 
@@ -131,7 +172,7 @@ export class Controls {
 
   /** @param {KeyboardEvent} event */
   #pressed(event) {
-    if (isTyping(event) || document.querySelector("dialog[open]")) return;
+    if (isForBrowser(event)) return;
     const key = event.key.toLowerCase();
     // Many keyboards need AltGr or Option for the brackets.
     const isBracket = "[]".includes(key) && !event.metaKey;
@@ -145,7 +186,10 @@ export class Controls {
     if (command && command.enabled !== false && (command.repeats || !event.repeat)) command.run();
   }
 
-  /** A button with `data-shot` acts on that shot. @param {MouseEvent} event */
+  /**
+   * A button with `data-shot` acts on that shot.
+   * @param {MouseEvent} event
+   */
   #clicked(event) {
     const button = event.target instanceof Element && event.target.closest("[data-command], [data-shot]");
     if (!(button instanceof HTMLElement) || this.editor.opening) return;
@@ -166,7 +210,11 @@ export class Controls {
   }
 }
 
-/** @param {KeyboardEvent} event */
-function isTyping({ target }) {
-  return target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
+/**
+ * A key in a field, the film selector or a dialog is no command.
+ * @param {KeyboardEvent} event
+ */
+function isForBrowser({ target }) {
+  const isField = target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
+  return isField || document.querySelector("dialog[open]") !== null;
 }

@@ -29,9 +29,8 @@ export function drawCutView(editor, film) {
 
 /** @param {Editor} editor @param {Film} film @param {number} cut */
 function opinionOn(editor, film, cut) {
-  if (editor.isAtEnd) {
-    return film.unreviewed.length ? "That was the last cut. Some earlier ones are unreviewed." : "That was the last cut.";
-  }
+  if (editor.isAtEnd && !film.unreviewed.length) return "No cut is left to review.";
+  if (editor.isAtEnd) return "That was the last cut. Some earlier ones are unreviewed.";
   if (!film.opinion || film.isDecided(cut)) return "";
   const percent = Math.round(100 * film.opinion.chances[cut - 1]);
   return `The model ${film.isBoundary(cut) ? "proposes a" : "proposes no"} boundary here (${percent}% likely).`;
@@ -41,7 +40,11 @@ function opinionOn(editor, film, cut) {
 function drawStrip({ cut, shot: playing }, film, edgeName) {
   const shots = Array.from({ length: 2 * SHOTS_EACH_SIDE }, (_, place) => cut - SHOTS_EACH_SIDE + place);
   const strip = element("strip");
-  const signature = JSON.stringify([film.id, cut, shots.map((shot) => [film.firsts[shot], film.lasts[shot]])]);
+  const signature = JSON.stringify([
+    film.id,
+    cut,
+    shots.map((shot) => [film.firsts[shot], film.lasts[shot]]),
+  ]);
   if (signature !== shownShots) {
     shownShots = signature;
     const cells = shots.map((shot) => {

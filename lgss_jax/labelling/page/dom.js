@@ -28,7 +28,10 @@ export function make(tag, properties = {}, ...children) {
   return made;
 }
 
-/** Minutes and seconds, after hours if there are any. @param {number} seconds */
+/**
+ * Minutes and seconds, after hours if there are any.
+ * @param {number} seconds
+ */
 export function clock(seconds) {
   const [hours, minutes, rest] = [seconds / 3600, (seconds / 60) % 60, seconds % 60].map(Math.floor);
   const two = (/** @type {number} */ part) => String(part).padStart(2, "0");

@@ -62,7 +62,10 @@ async function download({ film, outbox }, subject, format) {
       if (waits === SAVE_WAITS) throw new Error("some changes are not saved yet, and it would lack them.");
       await pause(SAVE_WAIT_MS);
     }
-    const { address } = await call(`films/${film?.id}/downloads/${subject}/${format}`, { method: "POST", slow: true });
+    const { address } = await call(`films/${film?.id}/downloads/${subject}/${format}`, {
+      method: "POST",
+      slow: true,
+    });
     make("a", { href: address, download: "" }).click();
     say("");
   } catch (error) {

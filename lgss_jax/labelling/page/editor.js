@@ -1,7 +1,7 @@
 // The state of the page: the open film, the playhead, and this tab's history.
 // The playhead alone says which cut is meant: the one that opens the shot on show.
 
-/** @import {Change, FilmState, Label, Session} from "./types.js" */
+/** @import {Change, FilmState, Label, ListedFilm, Session} from "./types.js" */
 import { call, reason } from "./api.js";
 import { notify } from "./dom.js";
 import * as edits from "./edits.js";
@@ -16,20 +16,28 @@ const UNDO_STEPS = 1000;
 /** @typedef {{action: string, frame: number, changes: Change[], replaced: Change[]}} Step */
 
 export class Editor {
-  /** @type {Film | null} */ film = null;
+  /** @type {Film | null} */
+  film = null;
   frame = 0;
-  /** @type {string | null} The film that is being fetched. No key edits meanwhile. */ opening = null;
-  /** After a label there was nowhere to go, so one key too many must not replace it. */ isAtEnd = false;
+  /** @type {string | null} The film that is being fetched. No key edits meanwhile. */
+  opening = null;
+  /** After a label there was nowhere to go, so one key too many must not replace it. */
+  isAtEnd = false;
   settings = recall("settings", { view: "cut", inOrder: false, hidePredictions: false });
-  /** @type {{done: Step[], undone: Step[]}} */ history = { done: [], undone: [] };
-  /** @type {number | null} While a cut is played with what surrounds it, its frame. */ #previewed = null;
+  /** @type {{done: Step[], undone: Step[]}} */
+  history = { done: [], undone: [] };
+  /** @type {number | null} While a cut is played with what surrounds it, its frame. */
+  #previewed = null;
   #scope = "";
 
   /** @param {Session} session @param {() => void} draw */
   constructor(session, draw) {
     this.session = session;
     this.draw = draw;
-    this.player = new Player((frame) => this.#played(frame), () => this.#playerChanged());
+    this.player = new Player(
+      (frame) => this.#played(frame),
+      () => this.#playerChanged(),
+    );
     this.outbox = new Outbox(session, (id, state) => {
       if (id !== this.film?.id) return;
       this.#update(state ?? this.film.state);
@@ -53,29 +61,35 @@ export class Editor {
   /** @param {string} id @param {number} [frame] By default, where the labeller left off. */
   async open(id, frame) {
     const listed = this.session.films.find((film) => film.id === id) ?? this.session.films[0];
-    const isNew = listed.id !== this.film?.id;
-    this.opening = isNew ? listed.id : null;
-    this.draw();
-    if (isNew) {
-      try {
-        const [playback, state] = await Promise.all([call(`films/${listed.id}/playback`), call(`films/${listed.id}`)]);
-        if (this.opening !== listed.id) return;
-        this.#scope = scopeOf(this.session, listed);
-        this.history = recall(`history ${this.#scope}`, { done: [], undone: [] });
-        this.film = new Film(listed.id, playback, state, this.#unsaved(listed.id), this.settings.hidePredictions);
-        this.player.open(this.film);
-        keep(`film ${this.session.labeller}`, listed.id);
-      } catch (error) {
-        if (this.opening !== listed.id) return;
-        notify(`Could not open ${listed.name}: ${reason(error)}`, () => this.open(id, frame));
-        this.opening = null;
-        return this.draw();
-      }
+    this.opening = listed.id;
+    try {
+      if (listed.id !== this.film?.id) await this.#load(listed);
+    } catch (error) {
+      if (this.opening !== listed.id) return;
+      notify(`Could not open ${listed.name}: ${reason(error)}`, () => this.open(id, frame));
     }
+    if (this.opening !== listed.id) return; // Another was chosen meanwhile.
     this.opening = null;
+    if (this.film?.id !== listed.id) return this.draw();
     const place = frame ?? recall(`place ${this.#scope}`, null);
     if (place === null) this.#resume(listed.last_frame);
     else this.goToFrame(place);
+  }
+
+  /** @param {ListedFilm} listed */
+  async #load(listed) {
+    const { id } = listed;
+    this.draw();
+    // Taken first, since a change that is saved while the film loads may be missing from it.
+    const unsaved = this.#unsaved(id);
+    const [playback, state] = await Promise.all([call(`films/${id}/playback`), call(`films/${id}`)]);
+    if (this.opening !== id) return;
+    this.#scope = scopeOf(this.session, listed);
+    this.history = recall(`history ${this.#scope}`, { done: [], undone: [] });
+    this.film = new Film(id, playback, state, unsaved, this.settings.hidePredictions);
+    this.player.open(this.film);
+    keep(`film ${this.session.labeller}`, id);
+    if (unsaved.length) this.refresh();
   }
 
   /** @param {number | null} lastFrame */
@@ -109,7 +123,13 @@ export class Editor {
   #update(state) {
     if (!this.film) return;
     const { id, playback } = this.film;
-    this.film = new Film(id, playback, state ?? this.film.state, this.#unsaved(id), this.settings.hidePredictions);
+    this.film = new Film(
+      id,
+      playback,
+      state ?? this.film.state,
+      this.#unsaved(id),
+      this.settings.hidePredictions,
+    );
     this.draw();
   }
 
@@ -155,19 +175,31 @@ export class Editor {
     this.draw();
   }
 
-  /** The first unreviewed cut after this one, going round at the end. @param {number} cut */
+  /**
+   * The first unreviewed cut after this one, going round at the end.
+   * @param {number} cut
+   */
   nextUnreviewed(cut) {
     return this.film?.unreviewed.find((other) => other > cut) ?? this.film?.unreviewed.at(0);
   }
 
-  /** The most useful cut but this one. @param {number} cut */
+  /**
+   * The most useful cut but this one.
+   * @param {number} cut
+   */
   nextQuestion(cut) {
     const { film } = this;
     const questions = film?.opinion?.questions.map((frame) => film.shotAt(frame));
-    return questions?.find((other) => other !== cut && film?.label(other) === undefined) ?? this.nextUnreviewed(cut);
+    return (
+      questions?.find((other) => other !== cut && film?.label(other) === undefined) ??
+      this.nextUnreviewed(cut)
+    );
   }
 
-  /** Labels the cut on show, and moves on. @param {Label} label */
+  /**
+   * Labels the cut on show, and moves on.
+   * @param {Label} label
+   */
   answer(label) {
     if (!this.film) return;
     const { cut } = this;
@@ -182,7 +214,12 @@ export class Editor {
   edit(changes) {
     if (!this.film || !changes.length) return;
     const frame = this.#previewed ?? this.frame;
-    const step = { action: crypto.randomUUID(), frame, changes, replaced: edits.replacedBy(this.film, changes) };
+    const step = {
+      action: crypto.randomUUID(),
+      frame,
+      changes,
+      replaced: edits.replacedBy(this.film, changes),
+    };
     this.history = { done: [...this.history.done.slice(-UNDO_STEPS), step], undone: [] };
     this.#send(step, changes);
   }

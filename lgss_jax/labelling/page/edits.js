@@ -33,14 +33,24 @@ function keepTitle(film, scene, part) {
   return [["title", frame, null], ...name(film, part, film.title(scene))];
 }
 
-/** Starts a scene at this shot. @param {Film} film @param {number} shot @returns {Change[]} */
+/**
+ * Starts a scene at this shot.
+ * @param {Film} film
+ * @param {number} shot
+ * @returns {Change[]}
+ */
 export function split(film, shot) {
   const scene = film.scenes[film.sceneOf(shot)];
   if (shot === scene.first) return [];
   return [...label(film, shot, 1), ...keepTitle(film, scene, { first: scene.first, last: shot - 1 })];
 }
 
-/** Joins a scene to the one before. @param {Film} film @param {Scene} scene @returns {Change[]} */
+/**
+ * Joins a scene to the one before.
+ * @param {Film} film
+ * @param {Scene} scene
+ * @returns {Change[]}
+ */
 export function merge(film, { first }) {
   if (!first) return [];
   /** @type {Change[]} */
@@ -51,21 +61,34 @@ export function merge(film, { first }) {
   return [...label(film, first, 0), ...holds];
 }
 
-/** Moves a scene's start by one shot. @param {Film} film @param {Scene} scene @param {1 | -1} step @returns {Change[]} */
+/**
+ * Moves a scene's start by one shot.
+ * @param {Film} film
+ * @param {Scene} scene
+ * @param {1 | -1} step
+ * @returns {Change[]}
+ */
 export function moveStart(film, scene, step) {
   if (!scene.first) return [];
   const before = film.scenes[film.sceneOf(scene.first - 1)];
   const target = scene.first + step;
   if (target <= before.first || target > scene.last) return [];
-  const titles = step > 0
-    ? keepTitle(film, scene, { first: target, last: scene.last })
-    : keepTitle(film, before, { first: before.first, last: target - 1 });
+  const titles =
+    step > 0
+      ? keepTitle(film, scene, { first: target, last: scene.last })
+      : keepTitle(film, before, { first: before.first, last: target - 1 });
   return [...label(film, scene.first, 0), ...label(film, target, 1), ...titles];
 }
 
-/** Confirms both ends of a scene, and that it has no boundary within. @param {Film} film @param {Scene} scene */
+/**
+ * Confirms both ends of a scene, and that it has no boundary within.
+ * @param {Film} film
+ * @param {Scene} scene
+ */
 export function accept(film, scene) {
-  return film.cutsOf(scene).flatMap((cut) => label(film, cut, cut > scene.first && cut <= scene.last ? 0 : 1));
+  return film
+    .cutsOf(scene)
+    .flatMap((cut) => label(film, cut, cut > scene.first && cut <= scene.last ? 0 : 1));
 }
 
 /** @param {Film} film @param {number} frame */
@@ -78,7 +101,12 @@ export function addCut(film, frame) {
   return canTakeCut(film, frame) ? [["add_cut", frame, null]] : [];
 }
 
-/** Moves the nearest cut to this frame. @param {Film} film @param {number} frame @returns {Change[]} */
+/**
+ * Moves the nearest cut to this frame.
+ * @param {Film} film
+ * @param {number} frame
+ * @returns {Change[]}
+ */
 export function moveCut(film, frame) {
   const cut = film.nearestCut(frame);
   return cut && canTakeCut(film, frame) ? [["move_cut", film.firsts[cut], frame]] : [];
@@ -89,11 +117,17 @@ export function removeCut(film, cut) {
   return cut ? [["remove_cut", film.firsts[cut], null]] : [];
 }
 
-/** The labels and titles that `changes` would replace. @param {Film} film @param {Change[]} changes */
+/**
+ * The labels and titles that `changes` would replace.
+ * @param {Film} film
+ * @param {Change[]} changes
+ */
 export function replacedBy(film, changes) {
-  return changes.flatMap(/** @returns {Change[]} */ ([kind, frame]) => {
-    if (kind === "label") return [[kind, frame, film.labels[frame] ?? null]];
-    if (kind === "title") return [[kind, frame, film.titles[frame] ?? null]];
-    return [];
-  });
+  return changes.flatMap(
+    /** @returns {Change[]} */ ([kind, frame]) => {
+      if (kind === "label") return [[kind, frame, film.labels[frame] ?? null]];
+      if (kind === "title") return [[kind, frame, film.titles[frame] ?? null]];
+      return [];
+    },
+  );
 }

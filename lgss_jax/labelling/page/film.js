@@ -2,7 +2,11 @@
 
 /** @import {Change, FilmState, Label, Playback, Scene} from "./types.js" */
 
-/** The index of the last value that is not above `target`, or 0. @param {number[]} sorted @param {number} target */
+/**
+ * The index of the last value that is not above `target`, or 0.
+ * @param {number[]} sorted
+ * @param {number} target
+ */
 function floorIndex(sorted, target) {
   let [low, high] = [0, sorted.length - 1];
   while (low < high) {
@@ -92,27 +96,41 @@ export class Film {
     return floorIndex(this.firsts, frame);
   }
 
-  /** The number of a shot's scene, from 0. @param {number} shot */
+  /**
+   * The number of a shot's scene, from 0.
+   * @param {number} shot
+   */
   sceneOf(shot) {
     return floorIndex(this.sceneStarts, shot);
   }
 
-  /** 0 if the film has no cut. @param {number} frame */
+  /**
+   * 0 if the film has no cut.
+   * @param {number} frame
+   */
   nearestCut(frame) {
     const before = this.shotAt(frame);
     const after = Math.min(before + 1, this.cuts.length);
     return before && frame - this.firsts[before] <= this.firsts[after] - frame ? before : after;
   }
 
-  /** The cuts within a scene and at its two ends. @param {Scene} scene */
+  /**
+   * The cuts within a scene and at its two ends.
+   * @param {Scene} scene
+   */
   cutsOf({ first, last }) {
     return this.cuts.slice(Math.max(first - 1, 0), last + 1);
   }
 
-  /** The frames in a scene that carry a title, in order. The first names it. @param {Scene} scene */
+  /**
+   * The frames in a scene that carry a title, in order. The first names it.
+   * @param {Scene} scene
+   */
   titleFrames({ first, last }) {
     const end = this.firsts[last + 1] ?? Infinity;
-    return Object.keys(this.titles).map(Number).filter((frame) => frame >= this.firsts[first] && frame < end);
+    return Object.keys(this.titles)
+      .map(Number)
+      .filter((frame) => frame >= this.firsts[first] && frame < end);
   }
 
   /** @param {Scene} scene */

@@ -46,7 +46,9 @@ export class Finder {
     this.#say("Searching…");
     try {
       /** @type {{hits: Hit[], not_indexed: string[]}} */
-      const { hits, not_indexed: missing } = await call(`search?${new URLSearchParams(query)}`, { slow: true });
+      const { hits, not_indexed: missing } = await call(`search?${new URLSearchParams(query)}`, {
+        slow: true,
+      });
       if (turn !== this.#turn) return;
       element("hits").replaceChildren(...hits.map((hit) => this.#button(hit)));
       element("finder").hidden = !hits.length;
@@ -64,7 +66,11 @@ export class Finder {
   #button({ film, first, last, start, text }) {
     const name = this.editor.session.films.find(({ id }) => id === film)?.name ?? "";
     const button = make("button", { className: "hit", title: `${name}\n${text}` });
-    button.append(keyframe(film, first, last, start), make("b", {}, name), make("span", { className: "soft" }, text));
+    button.append(
+      keyframe(film, first, last, start),
+      make("b", {}, name),
+      make("span", { className: "soft" }, text),
+    );
     button.onclick = ({ detail }) => {
       if (detail) button.blur(); // After a click with the mouse, the arrows go back to the cuts.
       this.editor.open(film, first);
@@ -72,7 +78,10 @@ export class Finder {
     return button;
   }
 
-  /** Among the hits, the arrows choose a hit and not a cut. @param {KeyboardEvent} event */
+  /**
+   * Among the hits, the arrows choose a hit and not a cut.
+   * @param {KeyboardEvent} event
+   */
   #pressedOnHit(event) {
     const hit = event.target;
     if (!(hit instanceof HTMLElement) || !["ArrowLeft", "ArrowRight", "Escape"].includes(event.key)) return;

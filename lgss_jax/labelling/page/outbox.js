@@ -19,9 +19,12 @@ const SLOW_MS = 4000;
  */
 
 export class Outbox {
-  /** @type {Parcel[]} */ parcels;
-  /** @type {Parcel[]} Those of another labeller or file, which this server must not get. */ #foreign;
-  /** Counts the parcels that were ever added. */ added = 0;
+  /** @type {Parcel[]} */
+  parcels;
+  /** @type {Parcel[]} Those of another labeller or file, which this server must not get. */
+  #foreign;
+  /** Counts the parcels that were ever added. */
+  added = 0;
   #isSending = false;
   #trouble = "";
   #timer = 0;

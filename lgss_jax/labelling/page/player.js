@@ -10,13 +10,19 @@ const KEEPS_TIMESTAMPS = navigator.userAgent.includes("Chrome/");
 
 export class Player {
   video = typed("video", HTMLVideoElement);
-  /** @type {Film | null} */ #film = null;
+  /** @type {Film | null} */
+  #film = null;
   #frame = 0;
-  /** The video's clock at the film's first frame. */ #offset = 0;
+  /** The video's clock at the film's first frame. */
+  #offset = 0;
   #isCopy = false;
-  /** Counts requests for a source, so that an earlier one can tell that it is no longer wanted. */ #turn = 0;
+  /** Counts requests for a source, so that an earlier one can tell that it is no longer wanted. */
+  #turn = 0;
 
-  /** @param {(frame: number) => void} onFrame Called when the video moves by itself. @param {() => void} onState */
+  /**
+   * @param {(frame: number) => void} onFrame Called when the video moves by itself.
+   * @param {() => void} onState
+   */
   constructor(onFrame, onState) {
     const { video } = this;
     const report = () => {
@@ -90,10 +96,14 @@ export class Player {
     if (!film) return;
     this.#unload();
     // A lost server looks the same as a bad file, and is no reason to convert it.
-    const isAlive = await call("alive").then(() => true, () => false);
+    const isAlive = await call("alive").then(
+      () => true,
+      () => false,
+    );
     if (turn !== this.#turn) return;
     if (!isAlive) this.#say("The video stopped loading. Is the server still running?", () => this.open(film));
-    else if (wasCopy) this.#say("The copy does not play.", () => this.#useCopy("The copy did not play", true));
+    else if (wasCopy)
+      this.#say("The copy does not play.", () => this.#useCopy("The copy did not play", true));
     else this.#useCopy("This browser cannot play this file");
   }
 
@@ -113,7 +123,8 @@ export class Player {
       this.#say("");
       this.#load("copy", 0);
     } catch (error) {
-      if (turn === this.#turn) this.#say(`${why}, and the copy failed: ${reason(error)}`, () => this.#useCopy(why));
+      if (turn === this.#turn)
+        this.#say(`${why}, and the copy failed: ${reason(error)}`, () => this.#useCopy(why));
     }
   }
 

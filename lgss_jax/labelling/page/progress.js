@@ -9,7 +9,8 @@ export function drawProgress(editor, film) {
   const { labeller, films } = editor.session;
   const reviewed = film.cuts.length - film.unreviewed.length;
   const isFinished = !film.unreviewed.length;
-  element("progress").textContent = `${reviewed} of ${counted(film.cuts.length, "cut")} reviewed by ${labeller}`;
+  element("progress").textContent =
+    `${reviewed} of ${counted(film.cuts.length, "cut")} reviewed by ${labeller}`;
 
   // Most cuts need no look, so with a model the bar shows the share of its mistakes that are gone.
   let [share, outlook] = [reviewed / film.cuts.length, `${counted(film.unreviewed.length, "cut")} to go`];
@@ -25,8 +26,9 @@ export function drawProgress(editor, film) {
   const unsure = film.cuts.filter((cut) => film.label(cut) === -1).length;
   const next = films.at(films.findIndex(({ id }) => id === film.id) + 1);
   element("finished").hidden = !isFinished;
+  const doubts = unsure ? `, with ${counted(unsure, "cut")} unsure` : "";
   element("finished-text").textContent =
-    `This film is finished: ${counted(film.scenes.length, "scene")}${unsure ? `, with ${counted(unsure, "cut")} unsure` : ""}.`;
+    `This film is finished: ${counted(film.scenes.length, "scene")}${doubts}.`;
   element("next-film").hidden = !next;
   element("next-film").onclick = () => next && editor.open(next.id);
 }

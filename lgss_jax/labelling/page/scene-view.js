@@ -36,12 +36,18 @@ function rowButton(command, text, description) {
 /** @param {Editor} editor @param {Film} film @param {Scene} scene */
 function makeRow(editor, film, scene) {
   const number = make("b", { className: "number" });
-  const title = make("input", { maxLength: MAX_TITLE_LENGTH, className: "title", ariaLabel: "Title of the scene" });
+  const title = make("input", {
+    maxLength: MAX_TITLE_LENGTH,
+    className: "title",
+    ariaLabel: "Title of the scene",
+  });
   title.placeholder = "Name this scene";
-  const currentScene = () => editor.film?.scenes[editor.film.sceneOf(editor.film.shotAt(film.firsts[scene.first]))];
+  const currentScene = () =>
+    editor.film?.scenes[editor.film.sceneOf(editor.film.shotAt(film.firsts[scene.first]))];
   title.onchange = () => {
     const [now, text] = [currentScene(), title.value.trim()];
-    if (editor.film && now && text !== editor.film.title(now)) editor.edit(edits.name(editor.film, now, text));
+    if (editor.film && now && text !== editor.film.title(now))
+      editor.edit(edits.name(editor.film, now, text));
   };
   title.onkeydown = ({ key, isComposing }) => {
     const now = currentScene();
@@ -49,7 +55,11 @@ function makeRow(editor, film, scene) {
     if ((key === "Enter" || key === "Escape") && !isComposing) title.blur();
   };
   const span = `${clock(film.start(scene.first))} to ${clock(film.end(scene.last))}`;
-  const facts = make("span", { className: "soft" }, `${span} · ${counted(scene.last - scene.first + 1, "shot")}`);
+  const facts = make(
+    "span",
+    { className: "soft" },
+    `${span} · ${counted(scene.last - scene.first + 1, "shot")}`,
+  );
   const status = make("span", { className: "chip" });
   const buttons = {
     earlier: rowButton("earlier", "←", "Start one shot earlier"),
@@ -93,11 +103,16 @@ function updateRow(row, film, scene, index) {
   if (row.shots[0].dataset.shot === String(scene.first)) return;
   for (const button of Object.values(row.buttons)) button.dataset.shot = String(scene.first);
   row.shots.forEach((figure, place) => {
-    for (const part of [figure, ...figure.querySelectorAll("button")]) part.dataset.shot = String(scene.first + place);
+    for (const part of [figure, ...figure.querySelectorAll("button")])
+      part.dataset.shot = String(scene.first + place);
   });
 }
 
-/** Unchanged text is left alone, which spares hundreds of rows a new layout. @param {HTMLElement} node @param {string} text */
+/**
+ * Unchanged text is left alone, which spares hundreds of rows a new layout.
+ * @param {HTMLElement} node
+ * @param {string} text
+ */
 function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }

@@ -14,7 +14,8 @@ const SNAP = 5;
 
 export class Timeline {
   canvas = typed("timeline", HTMLCanvasElement);
-  /** @type {Film | null} */ #painted = null;
+  /** @type {Film | null} */
+  #painted = null;
 
   /** @param {Editor} editor */
   constructor(editor) {
@@ -23,7 +24,8 @@ export class Timeline {
       this.canvas.setPointerCapture(event.pointerId);
       this.#scrub(event);
     };
-    this.canvas.onpointermove = (event) => this.canvas.hasPointerCapture(event.pointerId) && this.#scrub(event);
+    this.canvas.onpointermove = (event) =>
+      this.canvas.hasPointerCapture(event.pointerId) && this.#scrub(event);
     const repaint = () => this.#painted && this.#paint(this.#painted);
     new ResizeObserver(repaint).observe(this.canvas);
     matchMedia("(prefers-color-scheme: dark)").onchange = repaint;
@@ -50,7 +52,10 @@ export class Timeline {
     this.canvas.ariaValueText = clock(seconds);
   }
 
-  /** From the top: the model's chances, the scenes, the labels. @param {Film} film */
+  /**
+   * From the top: the model's chances, the scenes, the labels.
+   * @param {Film} film
+   */
   #paint(film) {
     this.#painted = film;
     const { clientWidth: width, clientHeight: height } = this.canvas;
