@@ -14,7 +14,7 @@ from lgss_jax.film import Film, scene_spans
 from lgss_jax.labelling.footage import MendableFootage
 from lgss_jax.labelling.playback import BrowserCopy
 from lgss_jax.labelling.questions import expected_mistakes, next_questions
-from lgss_jax.scenes.adaptation import chances, prepare_to_adapt, regroup
+from lgss_jax.scenes.adaptation import chances, regroup, warm_up
 from lgss_jax.scenes.corrections import Corrections
 from lgss_jax.scenes.decisions import Change, KnownVideo, Labels
 from lgss_jax.scenes.draft import Draft
@@ -104,7 +104,7 @@ class ReviewedFilm:
         if self._model is None:
             return _Described(footage, film, None, 0.0)
         draft = self._model.draft(film)
-        prepare_to_adapt(draft)
+        warm_up(draft)
         grouped = draft.group()
         mistakes = expected_mistakes(chances(draft, grouped), grouped.prediction)
         return _Described(footage, draft.film, draft, mistakes)

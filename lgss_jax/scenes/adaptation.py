@@ -5,11 +5,11 @@ And a logistic regression on the decided cuts learns where the model errs on thi
 docs/review.md says on which films the constants were chosen.
 """
 
-import importlib
 import weakref
 
 import numpy as np
 from jaxtyping import Float, Int
+from threadpoolctl import threadpool_limits
 
 from lgss_jax.film import UNKNOWN
 from lgss_jax.grouping.films import Grouped, probability
@@ -53,11 +53,11 @@ def regroup(draft: Draft, decided: Int[np.ndarray, " cut"], *, adapt: bool = Tru
     return grouped
 
 
-def prepare_to_adapt(draft: Draft) -> None:
-    """Does the slow part of adapting, once for each draft. Call it early, and no decision has to wait."""
-    if draft not in _terms_of and len(draft.film) > 1:
-        importlib.import_module("scipy.optimize")
-        _terms_of[draft] = _terms(draft)
+def warm_up(draft: Draft) -> None:
+    """Does the imports, the compilation and the statistics that the first decisions would wait for."""
+    decided = draft.thresholded().prediction.astype(np.int8)
+    decided[-1:] = UNKNOWN
+    regroup(draft, decided)
 
 
 def chances(draft: Draft, grouped: Grouped) -> Float[np.ndarray, " cut"]:
@@ -83,7 +83,8 @@ def _learned_correction(draft: Draft, decided: Int[np.ndarray, " cut"]) -> Float
         return np.zeros(len(decided))
     from scipy.optimize import minimize  # Slow to import, and most runs have no decisions.
 
-    prepare_to_adapt(draft)
+    if draft not in _terms_of:
+        _terms_of[draft] = _terms(draft)
     terms = _terms_of[draft]
     known_terms, offsets, labels, trust = terms[used], draft.log_odds[used], decided[used], trust[used]
 
@@ -93,7 +94,8 @@ def _learned_correction(draft: Draft, decided: Int[np.ndarray, " cut"]) -> Float
         gradient = (trust * (probability(log_odds) - labels)) @ known_terms
         return trust @ cross_entropy + weights @ weights / 2, gradient + weights
 
-    return terms @ minimize(loss_and_gradient, np.zeros(terms.shape[1]), jac=True, method="L-BFGS-B").x
+    with threadpool_limits(1, "blas"):  # On so small a problem, threads only wait for each other.
+        return terms @ minimize(loss_and_gradient, np.zeros(terms.shape[1]), jac=True, method="L-BFGS-B").x
 
 
 def _trust(draft: Draft, decided: Int[np.ndarray, " cut"]) -> Float[np.ndarray, " cut"]:
