@@ -18,14 +18,13 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-import uvicorn
 
 from lgss_jax import SceneModel, synthetic_film
 from lgss_jax.features.modalities import Modality, open_modalities
 from lgss_jax.labelling.downloads import Downloads
 from lgss_jax.labelling.films import ReviewedFilm
 from lgss_jax.labelling.routes import create_app
-from lgss_jax.labelling.server import listen
+from lgss_jax.labelling.server import listen, serve
 from lgss_jax.scenes.decisions import Change, Labels
 from lgss_jax.video.writer import write_video
 
@@ -68,8 +67,7 @@ def measure(folder: Path, listener: socket.socket, shots: int, decisions: int) -
     port = listener.getsockname()[1]
     with contextlib.closing(Downloads([])) as downloads:
         app = create_app([film], port, downloads)
-        server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
-        threading.Thread(target=server.run, args=([listener],), daemon=True).start()
+        threading.Thread(target=serve, args=(app, listener), daemon=True).start()
         address = f"http://127.0.0.1:{port}/api/films/{film.id}"
         with httpx.Client(base_url=address, headers={"X-Session": app.state.session}, timeout=60) as client:
             print(f"{shots} shots, the first {decisions}:", time_decisions(client, ranked[:decisions], truth))

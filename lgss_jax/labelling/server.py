@@ -1,11 +1,13 @@
 """Opening videos for review, and serving the page on loopback."""
 
 import contextlib
+import gc
 import socket
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import uvicorn
+from fastapi import FastAPI
 
 from lgss_jax.errors import InputError, local_path
 from lgss_jax.features.extraction import ShotList
@@ -81,8 +83,17 @@ def review(
         files = ", ".join(dict.fromkeys(str(film.store.path) for film in films))
         address = f"http://127.0.0.1:{port}/"
         log.info("Open %s and label as %s. Decisions go to %s. Ctrl+C stops.", address, labeller, files)
-        settings = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
+        serve(app, listener)
+
+
+def serve(app: FastAPI, listener: socket.socket) -> None:
+    """Answers requests until interrupted."""
+    settings = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
+    gc.freeze()  # Otherwise a decision now and then waits while all of JAX's objects are traversed.
+    try:
         uvicorn.Server(settings).run([listener])
+    finally:
+        gc.unfreeze()
 
 
 def listen(port: int) -> socket.socket:

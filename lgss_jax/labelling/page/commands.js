@@ -86,12 +86,17 @@ function commandsFor(editor, film, finder) {
     no: answer("n", 0),
     unsure: answer("u", -1),
     clear: edit("x", edits.label(film, here, null)),
-    undo: { key: "z", repeats: true, enabled: editor.history.done.length > 0, run: () => editor.undo() },
+    undo: {
+      key: "z",
+      repeats: true,
+      enabled: editor.history.done.length > 0,
+      run: () => editor.retrace("undo"),
+    },
     redo: {
       key: "shift+z",
       repeats: true,
       enabled: editor.history.undone.length > 0,
-      run: () => editor.redo(),
+      run: () => editor.retrace("redo"),
     },
 
     split: edit("s", edits.split(film, shot), "scenes"),

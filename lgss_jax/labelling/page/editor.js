@@ -224,19 +224,14 @@ export class Editor {
     this.#send(step, changes);
   }
 
-  undo() {
-    const step = this.history.done.pop();
+  /** @param {"undo" | "redo"} direction */
+  retrace(direction) {
+    const isUndo = direction === "undo";
+    const { done, undone } = this.history;
+    const step = (isUndo ? done : undone).pop();
     if (!step) return;
-    this.history.undone.push(step);
-    this.#send(step, step.replaced, true);
-    this.goToFrame(step.frame);
-  }
-
-  redo() {
-    const step = this.history.undone.pop();
-    if (!step) return;
-    this.history.done.push(step);
-    this.#send(step, step.changes, false);
+    (isUndo ? undone : done).push(step);
+    this.#send(step, isUndo ? step.replaced : step.changes, isUndo);
     this.goToFrame(step.frame);
   }
 
