@@ -18,6 +18,15 @@ let rowsInOrder = [];
 let drawn = null;
 /** @type {HTMLElement | null} */
 let selected = null;
+// A row gets its keyframes when it comes near the view: thousands of lazy pictures slow every repaint.
+const watcher = new IntersectionObserver(
+  (entries) => {
+    for (const { isIntersecting, target } of entries) {
+      if (isIntersecting) target.dispatchEvent(new Event("near"));
+    }
+  },
+  { root: element("scenes"), rootMargin: "3000px" },
+);
 
 /** @param {Scene} scene */
 export function focusTitle(scene) {
@@ -74,13 +83,20 @@ function makeRow(editor, film, scene) {
     return figure;
   });
   const tools = make("span", { className: "tools" }, ...Object.values(buttons));
+  const pictures = make("div", { className: "shots" });
   const card = make(
     "article",
     { className: "scene" },
     make("header", {}, number, title, facts, status, tools),
-    make("div", { className: "shots" }, ...shots),
+    pictures,
   );
-  return { card, number, title, status, buttons, shots };
+  const fill = () => {
+    watcher.unobserve(card);
+    if (!pictures.hasChildNodes()) pictures.append(...shots);
+  };
+  card.addEventListener("near", fill);
+  watcher.observe(card);
+  return { card, fill, number, title, status, buttons, shots };
 }
 
 /** @param {Row} row @param {Film} film @param {Scene} scene @param {number} index */
@@ -93,7 +109,8 @@ function updateRow(row, film, scene, index) {
   setText(row.status, isAccepted ? "Accepted" : status);
   setText(row.number, String(index + 1));
   row.card.classList.toggle("accepted", isAccepted);
-  if (document.activeElement !== row.title) row.title.value = film.title(scene);
+  const title = film.title(scene);
+  if (document.activeElement !== row.title && row.title.value !== title) row.title.value = title;
   row.buttons.earlier.disabled = !edits.moveStart(film, scene, -1).length;
   row.buttons.later.disabled = !edits.moveStart(film, scene, 1).length;
   row.buttons.merge.disabled = !scene.first;
@@ -128,7 +145,11 @@ function drawRows(editor, film) {
     updateRow(row, film, scene, index);
     return row;
   });
-  for (const [key, { card }] of earlier) if (!rows.has(key)) card.remove();
+  for (const [key, { card }] of earlier) {
+    if (rows.has(key)) continue;
+    watcher.unobserve(card);
+    card.remove();
+  }
   const list = element("scenes");
   let next = list.firstElementChild;
   for (const { card } of rowsInOrder) {
@@ -152,6 +173,7 @@ export function drawSceneView(editor, film) {
   if (figure === selected) return;
   deselect();
   selected = figure;
+  row.fill();
   figure.classList.add("playing");
   row.card.classList.add("current");
   revealSelected();
