@@ -30,9 +30,7 @@ class Branch(nn.Module):
         self, shots: Float[Array, "shot batch ..."], present: Bool[Array, "shot batch"], *, train: bool
     ) -> Float[Array, "cut batch 2"]:
         if is_spectrogram(shots.shape[2:]):
-            # The CNN merges these two axes, which stays sharded only if the batch comes first.
-            cnn = AudioCNN(self.dtype, name="cnn")
-            shots = cnn(shots.swapaxes(0, 1), present.T, train=train).swapaxes(0, 1)
+            shots = AudioCNN(self.dtype, name="cnn")(shots, present, train=train)
         cuts = self.clip(shots.reshape(*present.shape, -1))
         hidden = cuts if self.segment is None else self.segment(cuts)
         logits = linear(nn.relu(linear(hidden, self.head_units, "hidden")), 2, "logits")
