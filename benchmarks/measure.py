@@ -18,14 +18,14 @@ def median_seconds(work: Callable[[], Any], repeats: int = 3) -> float:
     return statistics.median(timed(work)[0] for _ in range(repeats))
 
 
-def _peak_gigabytes(pid: int | str = "self") -> float:
+def peak_gigabytes(pid: int | str = "self") -> float:
     # Not ru_maxrss, which starts from the parent's size.
     with open(f"/proc/{pid}/status") as status:  # noqa: PTH123
         return next((int(line.split()[1]) for line in status if line.startswith("VmHWM")), 0) * 1024 / 1e9
 
 
 def _with_memory(work: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
-    return {**work(*arguments), "peak_gb": _peak_gigabytes()}
+    return {**work(*arguments), "peak_gb": peak_gigabytes()}
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -60,7 +60,7 @@ def run_command(
         list(map(str, words)), stdin=quiet, stdout=quiet, stderr=quiet, env=os.environ | environment
     )
     while process.poll() is None and not until():
-        peak = max(peak, _peak_gigabytes(process.pid))
+        peak = max(peak, peak_gigabytes(process.pid))
         time.sleep(0.02)
     seconds = time.perf_counter() - start
     if process.returncode:

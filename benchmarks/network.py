@@ -6,21 +6,17 @@ On a GPU it compares both at TF32 and at bfloat16, and adds torch.compile.
 """
 
 import argparse
-import tempfile
-import time
-from collections.abc import Generator
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import lgss_jax
 from benchmarks.measure import in_new_process, median_seconds, print_markdown
+from benchmarks.training_clock import Widths, epochs_per_second, ticks_on_synthetic_films
 
-Widths = dict[str, int | tuple[int, ...]]
 VISUAL: Widths = {"place": 2048, "cast": 512, "action": 512}
 FLOP_PER_BOUNDARY = 166e6
-PRECISIONS = ("float32", "tf32", "bfloat16")
+PRECISIONS = ("float32", "tensorfloat32", "bfloat16")
 
 
 def matrix_rate() -> dict[str, Any]:
@@ -38,64 +34,45 @@ def matrix_rate() -> dict[str, Any]:
     return {"gflops": 2 * max(rates) / 1e9, "backend": backend, "device": jax.devices()[0].device_kind}
 
 
-def training_clock(config: Any, data: Any, folder: Path) -> Generator[tuple[Any, ...], None, None]:
-    """After each dispatch of the real input pipeline: epochs done, the time, the losses and the model."""
-    from lgss_jax.scenes.networks import build_module
-    from lgss_jax.training import hosts, step, stepper
-    from lgss_jax.training.input import feature_store
-
-    module = build_module(config.model.to_dict())
-    start = hosts.replicate(step.initial_state(module, tuple(data.schema.shapes.items()), 0))
-    with feature_store.open_store(data, config.runtime.input, folder / "stream") as fetch:
-        steps = stepper.Stepper(config, module, data, fetch)
-        for state, done, losses in steps.run(start, 0):
-            model = lgss_jax.SceneModel({}, module, state.variables, data.schema)
-            yield done / steps.steps_per_epoch, time.perf_counter(), losses, model
-
-
-def _trained(widths: Widths, films: int, shots: int, settings: dict[str, Any]) -> tuple[list[Any], Any]:
-    """Every tick of `training_clock` on synthetic films, and one more film."""
-    from lgss_jax.training.input.dataset import open_dataset
-
-    with tempfile.TemporaryDirectory() as folder:
-        for seed in range(films + 1):
-            split = "train" if seed else "val"
-            lgss_jax.synthetic_film(seed, shots, widths).save(Path(folder, split, f"{seed}.npz"))
-        config = lgss_jax.load_config("paper", {"data.path": folder, **settings})
-        data = open_dataset(config)
-        return list(training_clock(config, data, Path(folder))), data.splits["val"][0].load()
-
-
-def outputs(platform: str | None, widths: Widths) -> dict[str, Any]:
-    """Three training steps, then a film through the network and the grouping, in full float32."""
+def outputs(platform: str | None, widths: Widths, precision: str) -> dict[str, np.ndarray]:
+    """Three training steps at a config's `precision`, then a film through the network and the grouping."""
     import jax
 
     jax.config.update("jax_platforms", platform)
-    jax.config.update("jax_default_matmul_precision", "highest")
-    ticks, film = _trained(widths, 1, 40, {"epochs": 1, "batch_size": 2, "optimizer.learning_rate": 1e-5})
-    [result] = ticks[-1][3].predict([film])
-    losses = np.concatenate([tick[2] for tick in ticks])
-    return {"losses": losses, "scores": result.local.scores, "grouped scores": result.final.scores}
-
-
-def lgss_jax_figures(widths: Widths, precision: str, sizes: tuple[int, int, int, int]) -> dict[str, float]:
-    """Training is timed from the end of the first epoch; padding is not counted as work."""
-    import jax
-
-    films, shots, batch_size, epochs = sizes
-    if jax.default_backend() != "cpu":
-        jax.config.update("jax_default_matmul_precision", "highest" if precision == "float32" else "high")
-    dtype = precision.replace("tf32", "float32")
-    ticks, film = _trained(
-        widths, films, shots, {"epochs": epochs, "batch_size": batch_size, "model.dtype": dtype}
-    )
-    clock, model = {done: seconds for done, seconds, *_ in ticks}, ticks[-1][3]
-    scored = list(model.log_odds([film]))
-    network = median_seconds(lambda: list(model.log_odds([film])))
+    settings = {"epochs": 1, "batch_size": 2, "optimizer.learning_rate": 1e-5, "precision": precision}
+    ticks = ticks_on_synthetic_films("paper", settings, widths, films=1, shots=40)
+    [result] = ticks[-1].model.predict([lgss_jax.synthetic_film(0, 40, widths)])
+    losses = np.concatenate([tick.losses for tick in ticks])
     return {
-        "training": (epochs - 1) * films * (shots - 1) / (clock[epochs] - clock[1]),
-        "inference": (shots - 1) / network,
-        "grouping / network": median_seconds(lambda: model.decide(scored)) / network,
+        "losses": losses,
+        "scores": np.asarray(result.local.scores),
+        "grouped scores": np.asarray(result.final.scores),
+    }
+
+
+class Sizes(NamedTuple):
+    films: int
+    shots: int
+    batch_size: int
+    epochs: int
+
+
+def lgss_jax_figures(widths: Widths, precision: str, sizes: Sizes) -> dict[str, float]:
+    """Training is timed from the end of the first epoch; padding is not counted as work."""
+    dtype = "bfloat16" if precision == "bfloat16" else "float32"
+    settings = {
+        "epochs": sizes.epochs,
+        "batch_size": sizes.batch_size,
+        "model.dtype": dtype,
+        "precision": precision,
+    }
+    ticks = ticks_on_synthetic_films("paper", settings, widths, sizes.films, sizes.shots)
+    model, film = ticks[-1].model, lgss_jax.synthetic_film(0, sizes.shots, widths)
+    network, draft = median_seconds(lambda: model.draft(film)), model.draft(film)
+    return {
+        "training": epochs_per_second(ticks) * sizes.films * (sizes.shots - 1),
+        "inference": (sizes.shots - 1) / network,
+        "grouping / network": median_seconds(draft.group) / network,
     }
 
 
@@ -138,9 +115,9 @@ def torch_figures(widths: Widths, precision: str, batch_size: int, compiled: boo
 
 
 def compare(widths: Widths, precision: str, on_cpu: bool, options: argparse.Namespace) -> dict[str, float]:
-    sizes = (1, 390, 48, 2) if options.audio else (10, 1500, 128, 2)
+    sizes = Sizes(1, 390, 48, 2) if options.audio else Sizes(10, 1500, 128, 2)
     if not on_cpu:
-        sizes = (4, 1500, 128, 3) if options.audio else (40, 1500, 128, 6)
+        sizes = Sizes(4, 1500, 128, 3) if options.audio else Sizes(40, 1500, 128, 6)
     ours = in_new_process(lgss_jax_figures, widths, precision, sizes)
     batches = options.torch_batches or ([1, 4] if on_cpu else [32, 128])
     eager = {size: in_new_process(torch_figures, widths, precision, size, False) for size in batches}
@@ -174,10 +151,12 @@ def main() -> None:
     on_cpu = machine["backend"] == "cpu"
     print(f"Matrix products on {machine['device']}: {machine['gflops']:.0f} GFLOP/s\n")
     if options.parity or not on_cpu:
-        here, cpu = (in_new_process(outputs, platform, widths) for platform in (None, "cpu"))
-        gaps = {key: float(np.abs(here[key] - cpu[key]).max()) for key in here if key != "peak_gb"}
-        print_markdown([{"largest gap to the CPU": machine["device"], **gaps}])
-    for precision in options.precision or (["float32"] if on_cpu else ["tf32", "bfloat16"]):
+        cpu = in_new_process(outputs, "cpu", widths, "float32")
+        for precision in ("tensorfloat32", "float32"):  # The default, and the strictest.
+            here = in_new_process(outputs, None, widths, precision)
+            gaps = {key: float(np.abs(here[key] - cpu[key]).max()) for key in here if key != "peak_gb"}
+            print_markdown([{"largest gap to the CPU": f"{machine['device']}, {precision}", **gaps}])
+    for precision in options.precision or (["float32"] if on_cpu else ["tensorfloat32", "bfloat16"]):
         ours = compare(widths, precision, on_cpu, options)
         if not options.audio:
             share = ours["training"] * FLOP_PER_BOUNDARY / machine["gflops"] / 1e9

@@ -7,7 +7,6 @@ python -m benchmarks.scale prepare      # Needs 16 GB of disk.
 
 import argparse
 import contextlib
-import functools
 import itertools
 import json
 import os
@@ -19,7 +18,8 @@ import numpy as np
 
 import lgss_jax
 from benchmarks.measure import in_new_process, lgss, median_seconds, print_markdown, run_command
-from benchmarks.network import VISUAL, training_clock
+from benchmarks.network import VISUAL
+from benchmarks.training_clock import training_clock
 from lgss_jax.data.film_ref import FilmRef
 
 SHOTS = 1595  # MovieNet's mean.
@@ -28,24 +28,20 @@ _TIMED_DISPATCHES = 5
 
 def training_rate(films: int, mode: str, folder: Path) -> dict[str, float]:
     """The features leave the page cache after each dispatch, as on a machine too small for them."""
-    from lgss_jax.training.input.dataset import open_dataset
-
     film = lgss_jax.synthetic_film(0, SHOTS, VISUAL)
-    refs = [
-        FilmRef(str(n), str(n), functools.partial(film.replace, shots=film.shots + n))
-        for n in range(films + 1)
-    ]
-    config = lgss_jax.load_config("paper", {"runtime.input": mode})
-    data, ticks = open_dataset(config, splits={"train": refs[1:], "val": refs[:1]}), []
-    with contextlib.closing(training_clock(config, data, folder)) as clock:
-        for epochs, seconds, *_ in itertools.islice(clock, 2 + _TIMED_DISPATCHES):
-            ticks.append((epochs, seconds))
+    refs = [FilmRef(str(number), str(number), lambda: film) for number in range(films)]
+    splits = {"train": refs, "val": [FilmRef("val", "val", lambda: lgss_jax.synthetic_film(1, 20, VISUAL))]}
+    config, ticks = lgss_jax.load_config("paper", {"runtime.input": mode}), []
+    with contextlib.closing(training_clock(config, folder, splits)) as clock:
+        for tick in itertools.islice(clock, 2 + _TIMED_DISPATCHES):
+            ticks.append((tick.epochs, tick.seconds))
             for path in folder.glob("stream/*"):
                 with path.open("rb") as file:
                     os.fsync(file.fileno())
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     epochs, seconds = np.subtract(ticks[-1], ticks[1])
-    return {"features, GB": data.size_in_bytes / 1e9, "boundaries/s": epochs * films * (SHOTS - 1) / seconds}
+    size = films * sum(rows.nbytes for rows in film.features.values())
+    return {"features, GB": size / 1e9, "boundaries/s": epochs * films * (SHOTS - 1) / seconds}
 
 
 def streaming(folder: Path) -> None:
@@ -57,18 +53,19 @@ def streaming(folder: Path) -> None:
 def prediction_seconds(shots: int) -> dict[str, float]:
     from lgss_jax.data.schema import Schema
     from lgss_jax.models import LGSS
-    from lgss_jax.training.step import initial_state
+    from lgss_jax.training.step import initial_variables
 
     film = lgss_jax.synthetic_film(0, shots, VISUAL)
     schema, default = Schema.of(film), lgss_jax.SceneModel.load()
     model = lgss_jax.SceneModel(
-        {}, LGSS(), initial_state(LGSS(), tuple(schema.shapes.items()), 0).variables, schema
+        {}, LGSS(), initial_variables(LGSS(), tuple(schema.shapes.items()), 0), schema
     )
-    scored = list(model.log_odds([film]))
+    draft, counted = model.draft(film), default.with_grouping(scenes=shots // 10)
     return {
-        "network, s": median_seconds(lambda: list(model.log_odds([film])), 1),
-        "grouping, s": median_seconds(lambda: model.decide(scored)),
+        "network, s": median_seconds(lambda: model.draft(film), 1),
+        "grouping, s": median_seconds(draft.group),
         "default model, s": median_seconds(lambda: list(default.predict([film])), 1),
+        "with a set number of scenes, s": median_seconds(lambda: list(counted.predict([film])), 1),
     }
 
 

@@ -1,5 +1,7 @@
 """The baseline: LGSS in plain PyTorch, layer by layer, with every intermediate array built."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -50,7 +52,7 @@ class Branch(nn.Module):
 
 
 class TorchLGSS(nn.Module):
-    def __init__(self, widths: dict[str, int | tuple[int, ...]], **sizes: int) -> None:
+    def __init__(self, widths: Mapping[str, int | tuple[int, ...]], **sizes: int) -> None:
         super().__init__()
         self.branches = nn.ModuleDict({name: Branch(width, **sizes) for name, width in widths.items()})
 

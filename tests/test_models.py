@@ -1,3 +1,4 @@
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -59,13 +60,24 @@ def test_difference_survives_cancellation_and_zeros():
 def test_missing_sound_stays_out_of_batch_norm():
     sound = np.random.default_rng(0).normal(size=(3, 257, 90)).astype("f")
     variables = jax.jit(lambda: AudioCNN().init(jax.random.key(0), sound, np.ones(3, bool), train=False))()
-    embed = jax.jit(lambda v, x, mask: AudioCNN().apply(v, x, mask, train=True, mutable="batch_stats")[0])
+    embed = jax.jit(lambda v, x, mask: AudioCNN().apply(v, x, mask, train=True, mutable="batch_stats"))
     mask = np.array([True, True, False])
-    quiet, loud = (
+    (quiet, learned), (loud, _) = (
         embed(variables, sound * np.float32([1, 1, gain])[:, None, None], mask) for gain in (0, 99)
     )
     np.testing.assert_allclose(quiet, loud, atol=1e-5)
     assert not quiet[2].any() and quiet[0].any()
+    np.testing.assert_equal(
+        jax.device_get(embed(variables, sound, mask & False)[1])["batch_stats"],
+        jax.device_get(variables["batch_stats"]),
+    )
+
+    first = variables["params"]["conv1"]
+    maps = nn.Conv(64, (3, 3), (2, 1), "VALID").apply({"params": first}, sound[:2, ..., None])
+    norm = nn.BatchNorm(False, momentum=0.9)
+    expected = norm.apply(norm.init(jax.random.key(0), maps), maps, mutable="batch_stats")[1]["batch_stats"]
+    for name in ("mean", "var"):
+        np.testing.assert_allclose(learned["batch_stats"]["norm1"][name], expected[name], atol=1e-5)
 
 
 @pytest.mark.parametrize(
