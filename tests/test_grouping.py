@@ -80,9 +80,9 @@ def test_grouping_mends_noisy_scores_with_few_compilations():
     films = [synthetic_film(seed, 20 + 12 * seed) for seed in range(40)]
     random = np.random.default_rng(0)
     odds = [4.0 * film.boundary - 3 + 1.5 * random.normal(size=len(film) - 1) for film in films]
-    before = compiled_group._cache_size()
+    before = compiled_group.jitted()._cache_size()
     results = [group_film(shot_vectors(f), own, Grouping()) for f, own in zip(films, odds, strict=True)]
-    assert compiled_group._cache_size() <= before + 2
+    assert compiled_group.jitted()._cache_size() <= before + 2
     truth = np.concatenate([film.boundary == 1 for film in films])
     errors = (np.concatenate([result.prediction for result in results]) != truth).sum()
     assert errors < 0.8 * ((np.concatenate(odds) > 0) != truth).sum()
@@ -130,7 +130,7 @@ def test_decisions_outrank_the_odds_the_super_shots_and_the_least_length():
 def test_a_set_number_of_scenes_needs_little_memory_on_a_long_film():
     scored = ScoredShots(np.ones((15_000, 4), np.float32), np.zeros(14_999), np.arange(15_001.0))
     film = super_shots(scored, np.arange(14_999), 16_384, Grouping(super_shot_share=1.0, scenes=1500))
-    program = compiled_group.lower(film, Objective(1.0, 0.0), None).compile()
+    program = compiled_group.jitted().lower(film, Objective(1.0, 0.0), None).compile()
     assert program.memory_analysis().temp_size_in_bytes < 500e6
 
 

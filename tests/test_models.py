@@ -94,9 +94,9 @@ def test_every_cut_is_the_mean_of_its_windows_and_lengths_share_a_compilation(op
     module = LGSS(channels=4, lstm_units=4, head_units=4, **options)
     variables = jax.jit(lambda: initial_variables(module, (("cast", (3,)), ("x", (5,))), 0))()
     films = [synthetic_film(n, n, {"x": 5, "cast": 3}) for n in (1, 2, 5, 131, 1, 700, 132, 1)]
-    before = span_log_odds._cache_size()
+    before = span_log_odds.jitted()._cache_size()
     results = list(local_log_odds(module, variables, films, any_length))
-    assert span_log_odds._cache_size() == before + 1
+    assert span_log_odds.jitted()._cache_size() == before + 1
     assert [(film, len(odds)) for film, odds in results] == [(film, len(film) - 1) for film in films]
 
     stride = max(module.window // 2, 1)

@@ -110,9 +110,9 @@ def test_bfloat16_keeps_float32_state(films, run, tmp_path):
 
 
 def test_runs_trained_together_match_those_trained_alone(films, run, tmp_path):
-    before = steps_of_several._cache_size()
+    before = steps_of_several.jitted()._cache_size()
     train_together([(tiny_config(films, seed=seed), tmp_path / str(seed)) for seed in (1, 0)])
-    assert steps_of_several._cache_size() > before
+    assert steps_of_several.jitted()._cache_size() > before
     assert history(tmp_path / "0") == pytest.approx(history(run), abs=1e-4)
     assert history(tmp_path / "1") != pytest.approx(history(run), abs=1e-4)
 
@@ -121,12 +121,12 @@ def traced_step(dtype="float32", precision="tensorfloat32"):
     module = LGSS(window=2, channels=4, lstm_units=4, dtype=dtype)
     learner = step.Learner.from_config(lgss_jax.load_config("paper", {"precision": precision}), module)
     shapes, rows = {"place": (8,), "audio": (257, 90)}, (2, 2, 4, 5)
-    state = step.initial_state.eval_shape(learner, tuple(shapes.items()), 0, {})
+    state = step.initial_state.jitted().eval_shape(learner, tuple(shapes.items()), 0, {})
     like = functools.partial(jax.ShapeDtypeStruct, sharding=hosts.sharding(*BATCH_AXES))
     features = {name: like(rows + shape, "float32") for name, shape in shapes.items()}
     batches = step.Batch(features, dict.fromkeys(shapes, like(rows, bool)), like((2, 2, 4, 2), "int32"))
     dispatch = Dispatch(batches, step.RunConstants(0, np.ones(2)), np.ones(2), np.int32(0), np.int32(2))
-    return steps_of_one.trace(learner, state, dispatch)
+    return steps_of_one.jitted().trace(learner, state, dispatch)
 
 
 def test_each_device_works_on_its_own_rows():
@@ -146,7 +146,7 @@ def test_the_step_and_the_grouping_lower_for_accelerators(platform, dtype, preci
     assert products and all(f"precision = [{stated}" in line for line in products)
     film = ScoredShots(np.ones((9, 4), "f"), np.zeros(8), np.arange(10.0))
     padded = super_shots(film, np.arange(3), 256, Grouping())
-    traced = compiled_group.trace(padded, Objective(1.0, 0.0), Refinement(4, 0.5))
+    traced = compiled_group.jitted().trace(padded, Objective(1.0, 0.0), Refinement(4, 0.5))
     assert "stablehlo.while" in traced.lower(lowering_platforms=(platform,)).as_text()
 
 

@@ -1,12 +1,18 @@
 """The segment level: a Bi-LSTM over short, overlapping windows of cuts."""
 
+from typing import NamedTuple
+
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
 from lgss_jax.models.layers import fan_in_uniform
 from lgss_jax.support.precision import matmul
+
+# Unrolled steps copy less than a scan's, but take longer to compile than a small LSTM takes to train.
+_FEWEST_UNITS_TO_UNROLL = 128
 
 
 def window_stride(window: int) -> int:
@@ -39,19 +45,41 @@ def _sigmoid(x: Array) -> Array:
     return 0.5 * jnp.tanh(0.5 * x) + 0.5
 
 
+class _Carry(NamedTuple):
+    cell: Float[Array, "*row unit"]
+    hidden: Float[Array, "*row unit"]
+
+
+def _cell(cell: Float[Array, "*row unit"], gates: Float[Array, "*row 4*unit"]) -> _Carry:
+    input_gate, forget_gate, cell_gate, output_gate = jnp.split(gates, 4, axis=-1)
+    cell = _sigmoid(forget_gate) * cell + _sigmoid(input_gate) * jnp.tanh(cell_gate)
+    return _Carry(cell, _sigmoid(output_gate) * jnp.tanh(cell))
+
+
 def _lstm(
-    projected: list[Float[Array, "*row 4*unit"]], recurrent: Float[Array, "unit 4*unit"], dtype: str
-) -> list[Float[Array, "*row unit"]]:
-    """Each step's hidden state. Windows are short, and unrolled steps copy less than a scan's."""
-    hidden_states: list[Array] = []
-    cell = jnp.zeros(())
-    for gates in projected:
-        if hidden_states:
-            gates = gates + matmul(hidden_states[-1], recurrent, dtype)
-        input_gate, forget_gate, cell_gate, output_gate = jnp.split(gates, 4, axis=-1)
-        cell = _sigmoid(forget_gate) * cell + _sigmoid(input_gate) * jnp.tanh(cell_gate)
-        hidden_states.append(_sigmoid(output_gate) * jnp.tanh(cell))
-    return hidden_states
+    projected: Float[Array, "step *row 4*unit"],
+    recurrent: Float[Array, "unit 4*unit"],
+    dtype: str,
+    reverse: bool,
+) -> Float[Array, "step *row unit"]:
+    """Each step's hidden state, from the projected inputs."""
+
+    def step(carry: _Carry, gates: Array) -> tuple[_Carry, Array]:
+        carry = _cell(carry.cell, gates + matmul(carry.hidden, recurrent, dtype))
+        return carry, carry.hidden
+
+    zeros = jnp.zeros((*projected.shape[1:-1], len(recurrent)))
+    if len(recurrent) < _FEWEST_UNITS_TO_UNROLL:
+        # Recomputing a step for its gradient spares the kernels that would store each of its values.
+        return jax.lax.scan(
+            jax.checkpoint(step, prevent_cse=False), _Carry(zeros, zeros), projected, reverse=reverse
+        )[1]
+    order = -1 if reverse else 1
+    first, *later = jnp.unstack(projected)[::order]
+    carries = [_cell(zeros, first)]
+    for gates in later:
+        carries.append(step(carries[-1], gates)[0])
+    return jnp.stack([carry.hidden for carry in carries[::order]])
 
 
 class WindowedBiLSTM(nn.Module):
@@ -67,12 +95,12 @@ class WindowedBiLSTM(nn.Module):
         positions = window_positions(count, self.window)
         init, gates = fan_in_uniform(self.units), 4 * self.units
         outputs = []
-        for direction, order in (("forward", 1), ("backward", -1)):
+        for direction in ("forward", "backward"):
             kernel = self.param(f"{direction}_input", init, (width, gates))
             recurrent = self.param(f"{direction}_recurrent", init, (self.units, gates))
             bias = self.param(f"{direction}_bias", init, (gates,))
             # Projected once per cut, however many windows share it.
             projected = matmul(cuts, kernel, self.dtype) + bias
-            steps = list(jnp.unstack(projected[positions] if count > self.window else projected))
-            outputs.append(jnp.stack(_lstm(steps[::order], recurrent, self.dtype)[::order]))
+            steps = projected[positions] if count > self.window else projected
+            outputs.append(_lstm(steps, recurrent, self.dtype, reverse=direction == "backward"))
         return jnp.concatenate(outputs, axis=-1).reshape(*positions.shape, batch, -1)

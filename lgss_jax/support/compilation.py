@@ -1,18 +1,41 @@
 """How this package's functions are compiled."""
 
-from collections.abc import Callable
-from typing import Any
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import jax
 
-# Other backends ignore both. XLA otherwise leaves half of each AVX-512 register idle, and keeps
-# more temporaries alive than a CPU gains from.
-_OPTIONS = {
+Result = TypeVar("Result")
+
+_CPU_OPTIONS = {
+    # XLA otherwise leaves half of each AVX-512 register idle.
     "xla_cpu_prefer_vector_width": 512,
+    # It otherwise keeps more temporaries alive than a CPU gains from.
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    # Its kernels come vectorised, so LLVM's higher levels add a third to compilation and no speed.
+    "xla_backend_optimization_level": 1,
 }
 
 
-def tuned_jit(function: Callable[..., Any], **options: Any) -> Any:
-    """`jax.jit` for outermost functions; JAX allows no compiler options on nested ones."""
-    return jax.jit(function, compiler_options=_OPTIONS | options.pop("compiler_options", {}), **options)
+def tuned_jit(
+    function: Callable[..., Result], compiler_options: Mapping[str, object] | None = None, **options: Any
+) -> Callable[..., Result]:
+    """`jax.jit` with options for a CPU, for outermost functions; JAX allows none on nested ones.
+
+    The backend is looked at on first use, so that importing a module does not start it. `jitted()` on the
+    result gives what `jax.jit` returned.
+    """
+
+    @functools.cache
+    def jitted() -> jax.stages.Wrapped:
+        on_cpu = jax.default_backend() == "cpu"
+        for_compiler = {**_CPU_OPTIONS, **(compiler_options or {})} if on_cpu else None
+        return jax.jit(function, compiler_options=for_compiler, **options)
+
+    @functools.wraps(function)
+    def call(*arguments: object, **keywords: object) -> Result:
+        return jitted()(*arguments, **keywords)
+
+    call.jitted = jitted  # type: ignore[attr-defined]
+    return call

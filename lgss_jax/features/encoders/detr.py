@@ -96,7 +96,7 @@ class _Network(struct.PyTreeNode):
         encoded, cells = self._tokens_and_positions(pixels)
         for encoder_layer in self.encoder:
             encoded = _encode(encoder_layer, encoded, cells)
-        x = np.zeros((len(pixels), *self.queries.shape[1:]), np.float32)
+        x: Weight = np.zeros((len(pixels), *self.queries.shape[1:]), np.float32)
         for decoder_layer in self.decoder:
             x = _decode(decoder_layer, x, self.queries, encoded, cells)
         return self._classes_and_boxes(x)
