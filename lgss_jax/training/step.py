@@ -106,10 +106,14 @@ def initial_state(
 
 
 def kept_variables(learner: Learner, state: State) -> Variables:
-    """What is validated and saved: the moving average of the weights, if there is one."""
-    if state.average is None:
-        return state.variables
-    params = optax.tree.bias_correction(state.average.ema, learner.optimizer.ema_decay, state.average.count)
+    """What is validated and saved: an average of the weights, if the run or its optimiser keeps one."""
+    params = state.params
+    if state.average is not None:
+        params = optax.tree.bias_correction(
+            state.average.ema, learner.optimizer.ema_decay, state.average.count
+        )
+    elif schedule_free := optax.tree.get(state.optimizer, "ScheduleFreeState"):
+        params = optax.contrib.schedule_free_eval_params(schedule_free, params)
     return {**state.variables, "params": params}
 
 
@@ -119,8 +123,10 @@ def part_terms(
     """The summed losses of one part of a batch, and the new statistics."""
     module, context = learner.module, learner.module.context
     features, present = ({name: rows for name, rows in side.items() if name != SPANS} for side in part[:2])
+    # Flax draws from "params" for a stream of any other name.
+    keys = {"dropout": key, "params": jax.random.fold_in(key, 1)}
     logits, changed = module.apply(
-        variables, features, present, train=True, rngs={"dropout": key}, mutable=DenyList("params")
+        variables, features, present, train=True, rngs=keys, mutable=DenyList("params")
     )
     sown = {name: tree for name, tree in changed.items() if name not in variables}
     if isinstance(module, Ensemble):
