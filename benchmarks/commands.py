@@ -23,6 +23,7 @@ import numpy as np
 
 import lgss_jax as api
 from benchmarks.measure import in_new_process, lgss, looped, print_markdown, run_command, timed
+from lgss_jax.support.timecode import clock
 
 PORT = 8791
 FILMS, SHOTS = 6, 300
@@ -71,6 +72,8 @@ def cases(inputs: Path, out: Path) -> dict[str, Case]:
         "search-eval": Case(
             [*topics, "--index", index], "evaluate_search", lambda f: f(api.Searcher(index), *topics)
         ),
+        "library": Case(["--index", index], "list_videos", lambda f: f(index)),
+        "transcript": Case(["--index", index], "read_transcripts", lambda f: f(index)),
         "review": Case([video, "--labels", labels, "--port", PORT], "review", serve, True),
         "export-labels": Case(
             [video, "-o", out / "labels", "--labels", labels, "--labeller=me"],
@@ -84,6 +87,9 @@ def cases(inputs: Path, out: Path) -> dict[str, Case]:
         ),
         "train": Case([*flags("demo", quick), "--workdir", run], "train", configured("demo", quick, run)),
         "eval": Case(["--workdir", run], "evaluate", lambda f: f(run)),
+        "export-model": Case(
+            ["--workdir", run, "-o", out / "hub"], "export_model", lambda f: f(run, out / "hub")
+        ),
         "crossval": Case(
             [*flags("demo", quick), "--workdir", out], "cross_validate", configured("demo", quick, out)
         ),
@@ -118,6 +124,8 @@ def write_inputs(folder: Path, source: Path, scale: int) -> dict[str, Any]:
     footage, random = Footage(looped(source, scale, folder / "video.mp4")), np.random.default_rng(0)
     for frame in footage.shots[1:, 0].tolist():
         Labels(folder / "labels").decide(footage.cache.content_id, "me", frame, int(random.random() < 0.1))
+    lines = (f"{clock(start)} --> {clock(end)}\nLine {start:.0f}\n" for start, end in footage.times.tolist())
+    (folder / "video.vtt").write_text("\n".join(["WEBVTT\n", *lines]))
     for seed in range(FILMS * scale):
         film = api.synthetic_film(seed, SHOTS)
         film.replace(scores=random.random(SHOTS - 1)).save(folder / f"films/{film.name}.npz")

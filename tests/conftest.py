@@ -23,10 +23,14 @@ TINY = {
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Keeps the user's caches out of the tests, and lets subprocesses share compilations."""
+    """Keeps the user's caches out of the tests, and lets all processes share compilations."""
     import jax
 
     folder = tmp_path_factory.mktemp("cache")
+    if "PYTEST_XDIST_WORKER" in os.environ:  # The workers' folders lie side by side.
+        common = tmp_path_factory.getbasetemp().parent / "compiled"
+        common.mkdir(exist_ok=True)
+        (folder / "compiled").symlink_to(common)
     os.environ["LGSS_CACHE"] = str(folder)
     os.environ["LGSS_DATA"] = str(tmp_path_factory.mktemp("user-data"))
     jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))

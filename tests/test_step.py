@@ -41,4 +41,6 @@ def test_any_random_stream_works_and_a_schedule_free_optimisers_average_is_kept(
         optax.tree.get(state.optimizer, "z")["bias"],
         step.kept_variables(learner, state)["params"]["bias"],
     )
-    assert abs(kept - latest) > 0.01 and (kept + latest) / 2 == pytest.approx(state.params["bias"], abs=1e-5)
+    assert abs(kept - latest) > 0.01 and float(kept + latest) / 2 == pytest.approx(
+        float(state.params["bias"]), abs=1e-5
+    )
