@@ -180,6 +180,41 @@ def test_a_merge_holds_its_neighbours_only_while_it_stands_and_labels_none():
     assert Corrections.stored(store, "v", "ann").decided(SHOTS).tolist() == [-1, -1, 1, -1]
 
 
+def test_a_merge_and_a_pin_follow_their_cuts():
+    store = Labels("labels")
+    merge = [Change("label", 60, 0), Change("hold", 30, 60)]
+    store.record("v", "ann", "work", [*merge, Change("pin", 120, 1)])
+    store.record("v", "bo", "moves", [Change("move_cut", cut, cut + 5) for cut in (30, 60, 120)])
+    corrections = Corrections.stored(store, "v", "ann")
+    assert corrections.decided(corrections.mend(SHOTS)).tolist() == [0, 0, -1, 1]
+
+
+@pytest.mark.parametrize(
+    ("labels", "decided"),
+    [
+        ({}, [-1, 1, -1, -1]),
+        ({60: 0}, [-1, 0, -1, -1]),
+        ({60: -1}, [-1, -1, -1, -1]),
+        ({90: 1}, [-1, -1, 1, -1]),
+        ({120: 1}, [-1, 1, -1, 1]),
+    ],
+)
+def test_a_pin_is_no_label_and_yields_to_one(labels, decided):
+    store = Labels("labels")
+    store.record(
+        "v", "ann", "work", [Change("pin", 60, 1), *(Change("label", *one) for one in labels.items())]
+    )
+    corrections = Corrections.stored(store, "v", "ann")
+    assert corrections.labels == labels
+    assert corrections.decided(SHOTS).tolist() == decided
+
+
+def test_another_kind_of_file_is_named_as_such():
+    Path("scenes.csv").write_text("scene,start\n1,0\n")
+    with pytest.raises(InputError, match="neither a labels file"):
+        read_corrections("scenes.csv", "video.mp4", SHOTS)
+
+
 @pytest.fixture(scope="module")
 def draft():
     return SceneModel.load().draft(lgss_jax.synthetic_film(0, 200, {"place": 16}, noise=1.0))

@@ -13,7 +13,7 @@ import zipfile
 import httpx
 import numpy as np
 import pytest
-from conftest import command, lgss
+from conftest import command, ffmpeg, lgss
 from review_tools import NUMBERED_SHOTS, reviewed, serving, write_numbered_video
 
 import lgss_jax
@@ -21,6 +21,7 @@ from lgss_jax import Film, InputError
 from lgss_jax.data.splits import find_films
 from lgss_jax.exports.formats import FORMATS
 from lgss_jax.features.extraction import Footage
+from lgss_jax.labelling import server
 from lgss_jax.labelling.questions import next_questions
 from lgss_jax.scenes.decisions import Change, Labels
 
@@ -185,6 +186,35 @@ def test_every_export_can_be_downloaded_and_a_blind_one_has_no_predictions(blind
         assert archive.read("numbered.training/movienet/label318/numbered.txt") == b"0001 1\n"
 
 
+def test_downloads_keep_the_videos_own_chapter_titles(numbered, tmp_path):
+    chapters = "".join(
+        f"[CHAPTER]\nTIMEBASE=1/24\nSTART={start}\nEND={start + 60}\ntitle={title}\n"
+        for start, title in [(0, "Dawn"), (60, "Dusk")]
+    )
+    (tmp_path / "chapters").write_text(f";FFMETADATA1\n{chapters}")
+    ffmpeg("-i", numbered, "-i", tmp_path / "chapters", "-c", "copy", tmp_path / "disc.mp4")
+    film = reviewed(tmp_path / "disc.mp4", tmp_path / "labels", blind=True, shots=NUMBERED_SHOTS)
+    film.record("work", [Change("label", 60, 1), Change("title", 20, "Mine")])
+    assert film.scenes().titles == {0: "Mine", 3: "Dusk"}
+
+
+def test_a_forgotten_option_does_not_look_like_lost_work(numbered, tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("LGSS_DATA", str(tmp_path / "user-data"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(server, "serve", lambda *_: None)
+    Labels("project").decide(Footage(numbered).cache.content_id, "ann", 20, 1)
+
+    def said(labels, labeller):
+        caplog.clear()
+        with caplog.at_level("INFO", "lgss_jax"):
+            lgss_jax.review([numbered], labels, labeller, 0, blind=True)
+        return caplog.text
+
+    assert "--labeller" not in said("project", "ann")
+    assert "--labeller resumes the work of: ann" in said("project", "bo")
+    assert f"pass --labels {tmp_path / 'project'}" in said(None, "ann")
+
+
 def test_labels_outlive_a_change_of_shots(movie, tmp_path):
     footage, labels = Footage(movie[0]), Labels(tmp_path / "labels")
     moved, lost = int(footage.shots[3, 0]) + 1, int(footage.shots[7, 0]) + 9
@@ -196,7 +226,7 @@ def test_labels_outlive_a_change_of_shots(movie, tmp_path):
     assert film.shots[1:, 0][film.boundary != -1].tolist() == [moved, lost]
     assert len(film) == len(footage.shots) + 1
     assert (tmp_path / "movienet/label318/movie.txt").read_text() == "0002 1\n0007 1\n"
-    with pytest.raises(InputError, match="no decision by 'cy'"):
+    with pytest.raises(InputError, match=r"no decision by 'cy'.*--labeller among: ann, bob"):
         lgss_jax.export_labels(movie[0], tmp_path / "other", labels.path, "cy")
 
 

@@ -23,6 +23,7 @@ import lgss_jax
 from lgss_jax.labelling import playback
 
 HOSTILE = "<img src=x onerror=alert(1)>"
+IS_SHOWN = "picture => picture.naturalWidth && picture.checkVisibility({visibilityProperty: true})"
 expect.set_options(timeout=1000 * PATIENCE_SECONDS)
 
 
@@ -270,6 +271,72 @@ def test_edit_scenes_mend_shots_and_download(page, film):
         assert not page.locator("img[src=x]").count()
 
 
+@pytest.fixture
+def slow_disk(film, monkeypatch):
+    """No change is saved until this event is set."""
+    record, answers = film.store.record, threading.Event()
+    monkeypatch.setattr(film.store, "record", lambda *what: (answers.wait(PATIENCE_SECONDS), record(*what)))
+    return answers
+
+
+def test_keys_after_a_mend_meet_the_mended_shots(page, film, slow_disk):
+    with serving(film) as address:
+        visit(page, address)
+        press(page, *"...cy", *"..hn", "d", "u", "d", "z")
+        expect(page.locator("#cut")).to_contain_text("of 5")
+        slow_disk.set()
+        state = saved(page, film)
+        assert state["firsts"] == [0, 20, 23, 42, 80, 100]
+        assert state["labels"] == {23: 1, 42: 0, 80: -1}
+        press(page, "ArrowLeft")
+        wait_for(lambda: page.evaluate(f"[...document.querySelectorAll('#strip img')].every({IS_SHOWN})"))
+
+
+def test_keyframes_come_back_after_a_failure(page, film):
+    with serving(film) as address:
+        page.route("**/keyframes/0/19", lambda route: route.abort(), times=1)
+        visit(page, address)
+        wait_for(lambda: page.locator("#strip img").first.evaluate(IS_SHOWN))
+
+
+def test_a_title_that_is_being_typed_is_never_lost_or_taken_for_commands(page, film):
+    with serving(film) as address:
+        visit(page, address)
+        press(page, "t")
+        page.keyboard.type("Sun")
+        film.store.decide(film.id, "ann", 80, 1)  # In another tab.
+        page.evaluate("dispatchEvent(new Event('focus'))")
+        expect(page.locator(".scene")).to_have_count(2)
+        page.keyboard.type("day dusk\n")
+        assert list(saved(page, film)["titles"].values()) == ["Sunday dusk"]
+        press(page, "t", "x", "Escape", "ArrowDown", "t")
+        page.keyboard.type("Night")
+        page.reload()
+        expect(page.locator(".title").last).to_have_value("Night")
+        state = saved(page, film)
+        assert list(state["titles"].values()) == ["Sunday dusk", "Night"]
+        assert state["labels"] == {80: 1} and len(state["firsts"]) == 6
+
+
+def test_a_named_scene_keeps_its_start_and_its_title(page, movie, tmp_path):
+    film = reviewed(movie[0], tmp_path / "labels")
+    first = next(first for first, last in film.scenes().spans.tolist() if first and last - first >= 2)
+    with serving(film) as address:
+        visit(page, address)
+        press(page, "v")
+        page.locator(f'.scene:has(figure[data-shot="{first}"]) .title').fill("Dusk")
+        press(page, "Enter")
+        expect(page.get_by_text("Start kept by its title")).to_have_count(1)
+        assert saved(page, film)["labels"] == {}
+        coarse = lgss_jax.segment(movie[0], modalities=["colour"], labels=film.store.path, detail=-50)
+        assert coarse.titles == {first: "Dusk"}
+
+        page.locator(f'.scene figure[data-shot="{first}"]').click()
+        press(page, "ArrowRight", "s")
+        saved(page, film)
+        assert film.scenes().titles == {first + 1: "Dusk"}
+
+
 def test_failures_of_the_copy_and_of_a_switch_offer_a_retry(page, film, numbered, tmp_path, monkeypatch):
     ffmpeg("-i", numbered, "-c:v", "mpeg4", "-q:v", 3, tmp_path / "old.avi")
     old = reviewed(tmp_path / "old.avi", tmp_path / "labels", blind=True, shots=NUMBERED_SHOTS)
@@ -345,3 +412,5 @@ def test_hints_are_legible_and_a_portrait_video_is_whole_at_any_width(page, tmp_
                 assert box["width"] / box["height"] == pytest.approx(128 / 228, abs=0.02)
                 assert page.evaluate("document.documentElement.scrollWidth") <= width
                 press(page, "v")
+        press(page, "v")
+        assert page.locator(".scene header .soft").bounding_box()["height"] < 30  # One line.

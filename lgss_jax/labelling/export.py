@@ -15,6 +15,7 @@ from lgss_jax.features.modalities import DEFAULT_NAMES, open_modalities
 from lgss_jax.film import UNKNOWN, Film
 from lgss_jax.metrics import required_labels
 from lgss_jax.scenes import label_files
+from lgss_jax.scenes.correction_files import no_decision_by
 from lgss_jax.scenes.corrections import Corrections
 from lgss_jax.scenes.decisions import Labels
 from lgss_jax.support.files import atomic_folder, refuse_existing, write_text
@@ -61,9 +62,10 @@ def export_labels(
         raise InputError(
             f"{labels}: no such file. {label_files.unused_decisions(video) or '`lgss review` makes it'}"
         )
-    corrections = Corrections.stored(Labels(labels), content_id(video), labeller)
+    store, content = Labels(labels), content_id(video)
+    corrections = Corrections.stored(store, content, labeller)
     if not corrections.labels:
-        raise InputError(f"{video}: {labels} has no decision by '{labeller}' on this video")
+        raise InputError(no_decision_by(labeller, store.work(content).labellers, video, labels))
 
     chosen = open_modalities(modalities, weights)
     found = Footage(video, upcoming=chosen)

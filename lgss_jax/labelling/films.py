@@ -19,6 +19,7 @@ from lgss_jax.scenes.corrections import Corrections
 from lgss_jax.scenes.decisions import Change, KnownVideo, Labels
 from lgss_jax.scenes.draft import Draft
 from lgss_jax.scenes.model import SceneModel
+from lgss_jax.scenes.titles import chapter_titles
 from lgss_jax.segmentation import Scenes
 
 MAX_TITLE_LENGTH = 500
@@ -44,6 +45,7 @@ class FilmState(TypedDict):
     firsts: list[int]
     lasts: list[int]
     labels: dict[int, int]
+    pinned: list[int]
     titles: dict[int, str]
     opinion: Opinion | None
 
@@ -131,6 +133,7 @@ class ReviewedFilm:
             "firsts": shots[:, 0].tolist(),
             "lasts": shots[:, 1].tolist(),
             "labels": {frame: label for frame, label in corrections.labels.items() if frame in cuts},
+            "pinned": sorted(corrections.pinned),
             "titles": dict(corrections.titles),
             "opinion": _opinion(described, corrections),
         }
@@ -144,8 +147,11 @@ class ReviewedFilm:
         decided = corrections.decided(film.shots)
         prediction, scores = regroup(draft, decided) if draft else (decided == 1, decided == 1)
         spans = scene_spans(prediction)
-        named = zip(spans[:, 0].tolist(), corrections.scene_titles(film.shots, spans), strict=True)
-        titles = {first: title for first, title in named if title}
+        titles: dict[int, str] = {}
+        for named in (chapter_titles(footage, spans), corrections.scene_titles(film.shots, spans)):
+            titles |= {
+                first: title for first, title in zip(spans[:, 0].tolist(), named, strict=True) if title
+            }
         return Scenes(film.replace(scores=scores, prediction=prediction), footage, titles)
 
 
@@ -170,6 +176,8 @@ def _check(change: Change, cuts: set[int], frames: range) -> None:
 
     match change:
         case ("label", frame, 1 | 0 | -1 | None) | ("hold", frame, int()) | ("remove_cut", frame, None):
+            fits = frame in cuts
+        case ("pin", frame, 1 | None):
             fits = frame in cuts
         case ("add_cut", frame, None):
             fits = is_free(frame)

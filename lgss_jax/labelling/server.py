@@ -73,6 +73,7 @@ def review(
                 chosen = modalities_for(predictor, video, modalities, weights) if predictor else []
                 films.append(ReviewedFilm(video, store, labeller, predictor, chosen, shots))
                 label_files.remember(store.path)
+                _point_to_earlier_work(films[-1], video)
             except (InputError, OSError) as error:
                 log.error("Error: %s", error)
         if not films:
@@ -80,10 +81,22 @@ def review(
 
         port = listener.getsockname()[1]
         app = create_app(films, port, downloads, Finder(searcher, films) if searcher else None)
-        files = ", ".join(dict.fromkeys(str(film.store.path) for film in films))
+        files = ", ".join(dict.fromkeys(str(film.store.path.resolve()) for film in films))
         address = f"http://127.0.0.1:{port}/"
         log.info("Open %s and label as %s. Decisions go to %s. Ctrl+C stops.", address, labeller, files)
         serve(app, listener)
+
+
+def _point_to_earlier_work(film: ReviewedFilm, video: Path) -> None:
+    """Someone who forgets --labeller or --labels gets an untouched film, and would think their work lost."""
+    labellers = film.store.work(film.id).labellers
+    if film.labeller in labellers:
+        return
+    if labellers:
+        names = ", ".join(labellers)
+        log.info("%s: starting afresh as %s; --labeller resumes the work of: %s", video, film.labeller, names)
+    elif elsewhere := label_files.unused_decisions(video, film.store.path):
+        log.warning("%s", elsewhere)
 
 
 def serve(app: FastAPI, listener: socket.socket) -> None:

@@ -2,6 +2,7 @@
 
 import getpass
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from lgss_jax.support.progress import log
 
 # Two lists are of one film if this share of the cuts agree. Those of two films share about one in twenty.
 _SAME_FILM_SHARE = 0.5
+_SQLITE_HEADER = b"SQLite format 3"
 
 
 def read_corrections(
@@ -48,6 +50,9 @@ def read_corrections(
         return _from_film(Film.load(path), name, shots)
     if not path.stat().st_size:
         raise InputError(f"{path}: the file is empty")
+    with path.open("rb") as file:
+        if file.read(len(_SQLITE_HEADER)) != _SQLITE_HEADER:
+            raise InputError(f"{path}: is neither a labels file of `lgss review` nor a feature file")
 
     store = Labels(path)
     video = _video_of(store, source) if isinstance(source, Film) else content_id(Path(source))
@@ -60,11 +65,15 @@ def read_corrections(
     if labeller is None:
         labeller = labellers[0] if len(labellers) == 1 else getpass.getuser()
     if labeller not in labellers:
-        raise InputError(
-            f"{name}: {path} has no decision by '{labeller}' on this video; "
-            f"choose with --labeller among: {', '.join(labellers)}"
-        )
+        raise InputError(no_decision_by(labeller, labellers, name, path))
     return Corrections.stored(store, video, labeller)
+
+
+def no_decision_by(labeller: str, labellers: Sequence[str], video: str | Path, labels: Path) -> str:
+    """A message that offers the other `labellers`, who have worked on the video."""
+    message = f"{video}: {labels} has no decision by '{labeller}' on this video"
+    others = ", ".join(name for name in labellers if name != labeller)
+    return f"{message}; choose with --labeller among: {others}" if others else message
 
 
 def _from_film(labelled: Film, name: str, shots: Int[np.ndarray, "shot 2"]) -> Corrections:

@@ -23,6 +23,7 @@ class Corrections:
     Attributes:
       labels: By cut: 1 for a boundary, 0 for the same scene, -1 for unsure.
       held: Cuts beside a merge, which are not labelled but may not become boundaries.
+      pinned: The starts of named scenes, which are not labelled but stay boundaries.
       titles: By any frame of the scene that they name.
       added, removed: Cuts that were mended.
       labelled: The cuts that anyone has labelled. They stay, even if they are no longer detected.
@@ -38,6 +39,7 @@ class Corrections:
     labelled: frozenset[int] = frozenset()
     shots: Int[np.ndarray, "shot 2"] | None = None
     source: str = "the labels"
+    pinned: frozenset[int] = frozenset()
 
     @classmethod
     def stored(cls, store: Labels, video: str, labeller: str) -> Self:
@@ -47,6 +49,7 @@ class Corrections:
         return cls(
             labels={frame: label for frame, label in own.items() if frame not in work.removed},
             held=frozenset(frame for frame, merged in work.holds[labeller].items() if own.get(merged) == 0),
+            pinned=frozenset(work.pins[labeller] - own.keys() - work.removed),
             titles=work.titles[labeller],
             added=frozenset(work.added),
             removed=frozenset(work.removed),
@@ -98,6 +101,11 @@ class Corrections:
                 "has no cut. Give the video itself, or features that were extracted with the labelled shots"
             )
         decided[cuts] = 1
+
+        # A boundary that is confirmed one shot from a named scene's start is where that scene really starts.
+        confirmed = np.pad(decided == 1, 1)
+        has_rival = confirmed[:-2] | confirmed[2:]
+        decided[np.isin(shots[1:, 0], list(self.pinned)) & ~has_rival] = 1
         return decided
 
     def scene_titles(

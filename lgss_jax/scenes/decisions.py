@@ -36,7 +36,7 @@ INSERT INTO changes (id, video, labeller, action, kind, frame, value, undone, ma
 DROP TABLE decisions
 """
 
-Kind = Literal["label", "hold", "title", "add_cut", "remove_cut", "move_cut"]
+Kind = Literal["label", "hold", "pin", "title", "add_cut", "remove_cut", "move_cut"]
 
 
 class Change(NamedTuple):
@@ -46,6 +46,8 @@ class Change(NamedTuple):
       label: 1 for a boundary, 0 for the same scene, -1 for unsure, None to clear it.
       hold: The cut where two scenes were merged. While that is labelled 0, the model may not put the
         boundary here instead. Nobody has judged this cut, so it is no label.
+      pin: 1 where a named scene starts, None to clear it. The model may not take this boundary away.
+        It is no label either.
       title: The title of the scene that has `frame` in it, None to clear it.
       add_cut, remove_cut: None.
       move_cut: The cut's new frame.
@@ -73,13 +75,14 @@ class KnownVideo(NamedTuple):
 
 @dataclasses.dataclass
 class Work:
-    """Where one video's changes lead. Labels, holds and titles are by labeller, then frame.
+    """Where one video's changes lead. Labels, holds, pins and titles are each labeller's own.
 
     The shots are shared, since labellers' votes can be compared only on the same shots.
     """
 
     labels: dict[str, dict[int, int]] = dataclasses.field(default_factory=lambda: defaultdict(dict))
     holds: dict[str, dict[int, int]] = dataclasses.field(default_factory=lambda: defaultdict(dict))
+    pins: dict[str, set[int]] = dataclasses.field(default_factory=lambda: defaultdict(set))
     titles: dict[str, dict[int, str]] = dataclasses.field(default_factory=lambda: defaultdict(dict))
     added: set[int] = dataclasses.field(default_factory=set)
     removed: set[int] = dataclasses.field(default_factory=set)
@@ -99,6 +102,10 @@ class Work:
                 self.labels[labeller].pop(frame, None)
             case ("hold", frame, int(merged)):
                 self.holds[labeller][frame] = merged
+            case ("pin", frame, 1):
+                self.pins[labeller].add(frame)
+            case ("pin", frame, None):
+                self.pins[labeller].discard(frame)
             case ("title", frame, str(title)):
                 self.titles[labeller][frame] = title
             case ("title", frame, None):
@@ -117,7 +124,15 @@ class Work:
                 self._follow_cut(frame, target)
 
     def _follow_cut(self, frame: int, target: int) -> None:
-        """Everyone's labels move with a cut, and titles stay on their side of it."""
+        """Everyone's labels, holds and pins move with a cut, and titles stay on their side of it."""
+
+        def followed(cut: int) -> int:
+            return target if cut == frame else cut
+
+        for labeller, holds in self.holds.items():
+            self.holds[labeller] = {followed(cut): followed(merged) for cut, merged in holds.items()}
+        for labeller, pins in self.pins.items():
+            self.pins[labeller] = {followed(cut) for cut in pins}
         for labels in self.labels.values():
             if frame in labels:
                 labels[target] = labels.pop(frame)

@@ -57,7 +57,7 @@ function commandsFor(editor, film, finder) {
   const go = (key, target) => ({
     key,
     repeats: true,
-    enabled: target !== undefined,
+    enabled: target !== undefined && film.cuts.length > 0,
     run: () => editor.goToShot(Math.max(target ?? here, lowest)),
   });
 
@@ -103,7 +103,14 @@ function commandsFor(editor, film, finder) {
     merge: edit("j", edits.merge(film, scene), "scenes"),
     earlier: moveStart(-1),
     later: moveStart(1),
-    title: { key: "t", view: "scenes", run: () => focusTitle(scene) },
+    title: {
+      key: "t",
+      // In either view, or the letters of the title would be taken for commands.
+      run() {
+        editor.configure({ view: "scenes" });
+        focusTitle(scene);
+      },
+    },
     accept: {
       key: "a",
       view: "scenes",
@@ -115,7 +122,15 @@ function commandsFor(editor, film, finder) {
 
     "add-cut": edit("c", edits.addCut(film, frame)),
     "move-cut": edit("h", edits.moveCut(film, frame)),
-    "remove-cut": edit("d", edits.removeCut(film, here)),
+    "remove-cut": {
+      key: "d",
+      enabled: here > 0 && !editor.isAtEnd,
+      run() {
+        editor.edit(edits.removeCut(film, here));
+        // Otherwise the cut before would be on show, and the next key would replace its label.
+        if (settings.view === "cut") editor.moveOnFrom(here - 1);
+      },
+    },
 
     previous: go("arrowleft", here - 1),
     next: go("arrowright", here + 1),

@@ -20,6 +20,8 @@ export function drawCutView(editor, film) {
     : "This video is one shot";
   element("opinion").textContent = cut ? opinionOn(editor, film, cut) : "Add any cut that was missed.";
   element("verdict").textContent = label === undefined ? "Not reviewed" : VERDICTS[label];
+  element("verdict").hidden = !cut;
+  element("question").textContent = cut ? "Does a new scene start here?" : "There is no cut to review";
   element("verdict").className = `chip ${labelName}`;
   for (const name of Object.values(LABEL_NAMES)) element(name).ariaPressed = String(name === labelName);
   element("order").hidden = !film.state.opinion;
@@ -32,7 +34,8 @@ function opinionOn(editor, film, cut) {
   if (editor.isAtEnd && !film.unreviewed.length) return "No cut is left to review.";
   if (editor.isAtEnd) return "That was the last cut. Some earlier ones are unreviewed.";
   if (!film.opinion || film.isDecided(cut)) return "";
-  const percent = Math.round(100 * film.opinion.chances[cut - 1]);
+  if (film.isPinned(cut)) return "A scene that you named starts here.";
+  const percent = Math.round(100 * film.chance(cut));
   return `The model ${film.isBoundary(cut) ? "proposes a" : "proposes no"} boundary here (${percent}% likely).`;
 }
 

@@ -1,5 +1,7 @@
 // Helpers for the document. Names, titles and subtitles reach it only as text, never as markup.
 
+const PICTURE_RETRY_MS = 1000;
+
 /**
  * @template {HTMLElement} T
  * @param {string} id
@@ -49,7 +51,14 @@ export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}
  */
 export function keyframe(film, first, last, start) {
   const picture = make("img", { loading: "lazy", alt: `The shot at ${clock(start)}`, draggable: false });
-  picture.src = `/api/films/${film}/keyframes/${first}/${last}`;
+  const address = `/api/films/${film}/keyframes/${first}/${last}`;
+  // The server may be down, or may not have heard of a mended shot yet.
+  picture.onerror = () => {
+    picture.style.visibility = "hidden";
+    setTimeout(() => picture.isConnected && (picture.src = address), PICTURE_RETRY_MS);
+  };
+  picture.onload = () => (picture.style.visibility = "");
+  picture.src = address;
   return make("figure", {}, picture, make("figcaption", { className: "stamp" }, clock(start)));
 }
 

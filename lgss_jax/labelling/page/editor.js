@@ -204,6 +204,12 @@ export class Editor {
     if (!this.film) return;
     const { cut } = this;
     this.edit(edits.label(this.film, cut, label));
+    this.moveOnFrom(cut);
+  }
+
+  /** @param {number} cut */
+  moveOnFrom(cut) {
+    if (!this.film) return;
     const next = this.asksQuestions ? this.nextQuestion(cut) : this.film.cuts.at(cut);
     this.goToShot(next ?? cut);
     this.isAtEnd = next === undefined;

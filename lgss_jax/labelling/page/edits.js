@@ -16,11 +16,21 @@ export function label(film, cut, value) {
  * A title is tied to the scene's middle shot, so it stays while the scene's ends move.
  * @param {Film} film @param {Scene} scene @param {string} title @returns {Change[]}
  */
-export function name(film, scene, title) {
+function placeTitle(film, scene, title) {
   /** @type {Change[]} */
   const cleared = film.titleFrames(scene).map((frame) => ["title", frame, null]);
   const middle = film.firsts[Math.floor((scene.first + scene.last) / 2)];
   return title ? [...cleared, ["title", middle, title]] : cleared;
+}
+
+/**
+ * Names a scene, or with "" clears its name. Its start is pinned, since a scene that the model merged away
+ * would take the title with it.
+ * @param {Film} film @param {Scene} scene @param {string} title @returns {Change[]}
+ */
+export function name(film, scene, title) {
+  const changes = placeTitle(film, scene, title);
+  return scene.first ? [...changes, ["pin", film.firsts[scene.first], title ? 1 : null]] : changes;
 }
 
 /**
@@ -30,7 +40,7 @@ export function name(film, scene, title) {
 function keepTitle(film, scene, part) {
   const [frame] = film.titleFrames(scene);
   if (frame === undefined || film.titleFrames(part).includes(frame)) return [];
-  return [["title", frame, null], ...name(film, part, film.title(scene))];
+  return [["title", frame, null], ...placeTitle(film, part, film.title(scene))];
 }
 
 /**
@@ -42,7 +52,10 @@ function keepTitle(film, scene, part) {
 export function split(film, shot) {
   const scene = film.scenes[film.sceneOf(shot)];
   if (shot === scene.first) return [];
-  return [...label(film, shot, 1), ...keepTitle(film, scene, { first: scene.first, last: shot - 1 })];
+  // An undecided start one shot earlier will be dropped, so the scene lives on in the later part.
+  const movesStart = shot === scene.first + 1 && scene.first > 0 && !film.isDecided(scene.first);
+  const named = movesStart ? { first: shot, last: scene.last } : { first: scene.first, last: shot - 1 };
+  return [...label(film, shot, 1), ...keepTitle(film, scene, named)];
 }
 
 /**
@@ -118,15 +131,23 @@ export function removeCut(film, cut) {
 }
 
 /**
- * The labels and titles that `changes` would replace.
+ * What to show while the undoing of `changes` is on its way.
  * @param {Film} film
  * @param {Change[]} changes
  */
 export function replacedBy(film, changes) {
   return changes.flatMap(
-    /** @returns {Change[]} */ ([kind, frame]) => {
+    /** @returns {Change[]} */ ([kind, frame, value]) => {
       if (kind === "label") return [[kind, frame, film.labels[frame] ?? null]];
       if (kind === "title") return [[kind, frame, film.titles[frame] ?? null]];
+      if (kind === "add_cut") return [["remove_cut", frame, null]];
+      if (kind === "remove_cut") {
+        return [
+          ["add_cut", frame, null],
+          ["label", frame, film.labels[frame] ?? null],
+        ];
+      }
+      if (kind === "move_cut") return [[kind, value, frame]];
       return [];
     },
   );

@@ -1,6 +1,7 @@
 // A film as the page shows it: the server's last word, with the changes that are still on their way.
 
 /** @import {Change, FilmState, Label, Playback, Scene} from "./types.js" */
+import { withUnsaved } from "./unsaved.js";
 
 /**
  * The index of the last value that is not above `target`, or 0.
@@ -30,18 +31,14 @@ export class Film {
     this.id = id;
     this.playback = playback;
     this.state = state;
-    this.firsts = state.firsts;
-    this.lasts = state.lasts;
+    const now = withUnsaved(state, unsaved);
+    this.firsts = now.firsts;
+    this.lasts = now.lasts;
+    this.labels = now.labels;
+    this.titles = now.titles;
     this.opinion = hidePredictions ? null : state.opinion;
-    this.labels = { ...state.labels };
-    this.titles = { ...state.titles };
-    for (const [kind, frame, value] of unsaved) {
-      if (kind === "label" && value === null) delete this.labels[frame];
-      if (kind === "label" && value !== null) this.labels[frame] = value;
-      if (kind === "title" && value === null) delete this.titles[frame];
-      if (kind === "title" && value !== null) this.titles[frame] = value;
-    }
-    this.predicted = new Set(this.opinion?.boundaries);
+    this.predicted = hidePredictions ? new Set() : now.predicted;
+    this.chances = now.chances;
     /** Every cut, in order. */
     this.cuts = [...this.firsts.keys()].slice(1);
     this.sceneStarts = [0, ...this.cuts.filter((cut) => this.isBoundary(cut))];
@@ -74,6 +71,22 @@ export class Film {
   /** @param {number} cut */
   isBoundary(cut) {
     return this.isDecided(cut) ? this.label(cut) === 1 : this.predicted.has(this.firsts[cut]);
+  }
+
+  /**
+   * Whether a boundary is there only because a named scene starts at it.
+   * @param {number} cut
+   */
+  isPinned(cut) {
+    return this.isBoundary(cut) && !this.isDecided(cut) && this.state.pinned.includes(this.firsts[cut]);
+  }
+
+  /**
+   * The model's chance of a boundary. 0 for a cut that it has not seen yet.
+   * @param {number} cut
+   */
+  chance(cut) {
+    return this.chances.get(this.firsts[cut]) ?? 0;
   }
 
   /** @param {number} shot */

@@ -5,8 +5,7 @@
 /** @import {Scene} from "./types.js" */
 import { clock, counted, element, keyframe, make } from "./dom.js";
 import * as edits from "./edits.js";
-
-const MAX_TITLE_LENGTH = 500; // As in films.py.
+import { TitleField } from "./title-field.js";
 
 /** @typedef {ReturnType<typeof makeRow>} Row */
 
@@ -30,9 +29,9 @@ const watcher = new IntersectionObserver(
 
 /** @param {Scene} scene */
 export function focusTitle(scene) {
-  const title = rowsInOrder[drawn?.sceneOf(scene.first) ?? 0].title;
-  title.focus();
-  title.select();
+  const { input } = rowsInOrder[drawn?.sceneOf(scene.first) ?? 0].title;
+  input.focus();
+  input.select();
 }
 
 /** @param {string} command @param {string} text @param {string} description */
@@ -45,24 +44,7 @@ function rowButton(command, text, description) {
 /** @param {Editor} editor @param {Film} film @param {Scene} scene */
 function makeRow(editor, film, scene) {
   const number = make("b", { className: "number" });
-  const title = make("input", {
-    maxLength: MAX_TITLE_LENGTH,
-    className: "title",
-    ariaLabel: "Title of the scene",
-  });
-  title.placeholder = "Name this scene";
-  const currentScene = () =>
-    editor.film?.scenes[editor.film.sceneOf(editor.film.shotAt(film.firsts[scene.first]))];
-  title.onchange = () => {
-    const [now, text] = [currentScene(), title.value.trim()];
-    if (editor.film && now && text !== editor.film.title(now))
-      editor.edit(edits.name(editor.film, now, text));
-  };
-  title.onkeydown = ({ key, isComposing }) => {
-    const now = currentScene();
-    if (key === "Escape" && now) title.value = editor.film?.title(now) ?? "";
-    if ((key === "Enter" || key === "Escape") && !isComposing) title.blur();
-  };
+  const title = new TitleField(editor, film.firsts[scene.first]);
   const span = `${clock(film.start(scene.first))} to ${clock(film.end(scene.last))}`;
   const facts = make(
     "span",
@@ -87,7 +69,7 @@ function makeRow(editor, film, scene) {
   const card = make(
     "article",
     { className: "scene" },
-    make("header", {}, number, title, facts, status, tools),
+    make("header", {}, number, title.input, facts, status, tools),
     pictures,
   );
   const fill = () => {
@@ -96,7 +78,8 @@ function makeRow(editor, film, scene) {
   };
   card.addEventListener("near", fill);
   watcher.observe(card);
-  return { card, fill, number, title, status, buttons, shots };
+  const middle = film.firsts[Math.floor((scene.first + scene.last) / 2)];
+  return { card, fill, middle, number, title, status, buttons, shots };
 }
 
 /** @param {Row} row @param {Film} film @param {Scene} scene @param {number} index */
@@ -104,13 +87,13 @@ function updateRow(row, film, scene, index) {
   const isAccepted = film.cutsOf(scene).every((cut) => film.isDecided(cut));
   let status = scene.first ? "Start confirmed" : "";
   if (film.opinion && scene.first && !film.isDecided(scene.first)) {
-    status = `Start ${Math.round(100 * film.opinion.chances[scene.first - 1])}% likely`;
+    status = `Start ${Math.round(100 * film.chance(scene.first))}% likely`;
   }
+  if (film.isPinned(scene.first)) status = "Start kept by its title";
   setText(row.status, isAccepted ? "Accepted" : status);
   setText(row.number, String(index + 1));
   row.card.classList.toggle("accepted", isAccepted);
-  const title = film.title(scene);
-  if (document.activeElement !== row.title && row.title.value !== title) row.title.value = title;
+  row.title.show(film.title(scene));
   row.buttons.earlier.disabled = !edits.moveStart(film, scene, -1).length;
   row.buttons.later.disabled = !edits.moveStart(film, scene, 1).length;
   row.buttons.merge.disabled = !scene.first;
@@ -145,16 +128,20 @@ function drawRows(editor, film) {
     updateRow(row, film, scene, index);
     return row;
   });
-  for (const [key, { card }] of earlier) {
-    if (rows.has(key)) continue;
+  const gone = [...earlier].filter(([key]) => !rows.has(key)).map(([, row]) => row);
+  const list = element("scenes");
+  let next = null;
+  for (const { card } of rowsInOrder.toReversed()) {
+    if (!card.isConnected) list.insertBefore(card, next);
+    next = card;
+  }
+  for (const { card, title, middle } of gone) {
+    if (title.hasFocus) {
+      const keepsStart = film.sceneStarts.some((shot) => film.firsts[shot] === title.frame);
+      rowsInOrder[film.sceneOf(film.shotAt(keepsStart ? title.frame : middle))].title.takeOver(title);
+    }
     watcher.unobserve(card);
     card.remove();
-  }
-  const list = element("scenes");
-  let next = list.firstElementChild;
-  for (const { card } of rowsInOrder) {
-    if (card === next) next = next.nextElementSibling;
-    else list.insertBefore(card, next);
   }
 }
 

@@ -79,7 +79,7 @@ export class Timeline {
     const floor = scenesTop - GAP;
 
     for (const cut of film.cuts) {
-      const tall = Math.max(3, (film.opinion?.chances[cut - 1] ?? 0) * floor);
+      const tall = Math.max(3, film.opinion ? film.chance(cut) * floor : 0);
       box(film.isBoundary(cut) ? "accent" : "tint", x(film.start(cut)) - 1, floor - tall, 2, tall);
     }
     pen.font = "11px system-ui, sans-serif";

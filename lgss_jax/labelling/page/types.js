@@ -34,6 +34,7 @@
  * @property {number[]} firsts Each shot's first frame.
  * @property {number[]} lasts
  * @property {Record<number, Label>} labels
+ * @property {number[]} pinned The unlabelled cuts at which a named scene starts.
  * @property {Record<number, string>} titles By any frame of their scene.
  * @property {Opinion | null} opinion
  */
@@ -48,7 +49,7 @@
  */
 
 /**
- * @typedef {["label", number, Label | null] | ["title", number, string | null]
+ * @typedef {["label", number, Label | null] | ["title", number, string | null] | ["pin", number, 1 | null]
  *   | ["hold" | "move_cut", number, number] | ["add_cut" | "remove_cut", number, null]} Change
  * See scenes/decisions.py.
  */
