@@ -170,7 +170,8 @@ def test_actions_are_stored_once_also_from_several_tabs(blind):
 
 def test_every_export_can_be_downloaded_and_a_blind_one_has_no_predictions(blind):
     _, client = blind
-    assert act(client, ["label", 60, 1], ["remove_cut", 20, None])["opinion"] is None
+    state = act(client, ["label", 60, 1], ["remove_cut", 20, None], ["pin", 100, 1])
+    assert state["opinion"] is None and not state["pinned"]
     # The film is too short for YouTube's chapters and for a break.
     files = {
         (subject, name): download(client, subject, name)

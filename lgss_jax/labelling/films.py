@@ -1,5 +1,6 @@
 """One labeller's view of one video: its shots and scenes as they stand, and the changes that make them."""
 
+import dataclasses
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -96,6 +97,8 @@ class ReviewedFilm:
         """The file is read each time, since another server may share it."""
         with self._lock:
             corrections = Corrections.stored(self.store, self.id, self.labeller)
+            if self._model is None:  # A pin is a prediction that was kept, in an earlier review.
+                corrections = dataclasses.replace(corrections, pinned=frozenset())
             shots = corrections.mend(self.footage.shots, detected=self._is_detected)
             if self._described is None or not np.array_equal(shots, self._described.film.shots):
                 self._described = self._describe(self.footage.with_shots(shots))
