@@ -1,5 +1,7 @@
 """Opening a local video file, and choosing its picture."""
 
+import struct
+import uuid
 from pathlib import Path
 
 import av
@@ -17,6 +19,11 @@ _FORMATS = (
 )
 _STILL = av.stream.Disposition.attached_pic | av.stream.Disposition.timed_thumbnails
 _USUAL_FPS = 25.0
+# ASF's File Properties Object: its GUID, then the play time in 100 ns, the preroll in ms and the flags.
+_ASF_PROPERTIES = uuid.UUID("8cabdca1-a947-11cf-8ee4-00c00c205365").bytes_le
+_ASF_TIMES = struct.Struct("<64xQ8xQI")
+_ASF_LIVE = 1  # The flag of a broadcast, whose times mean nothing.
+_ASF_HEADER_BYTES = 1 << 20
 
 
 def open_container(path: Path) -> InputContainer:
@@ -58,3 +65,14 @@ def main_stream(container: InputContainer, path: Path) -> av.VideoStream:
 def stated_fps(stream: av.VideoStream) -> float:
     """The header's frame rate, which timestamps may belie."""
     return float(stream.guessed_rate or stream.average_rate or _USUAL_FPS)
+
+
+def asf_seconds(path: Path) -> float:
+    """The length in a WMV file's header, or 0. FFmpeg withholds it just where the file is cut short."""
+    with path.open("rb") as file:
+        header = file.read(_ASF_HEADER_BYTES)
+    place = header.find(_ASF_PROPERTIES)
+    if not 0 <= place <= len(header) - _ASF_TIMES.size:
+        return 0.0
+    play_time, preroll, flags = _ASF_TIMES.unpack_from(header, place)
+    return 0.0 if flags & _ASF_LIVE else play_time / 1e7 - preroll / 1e3

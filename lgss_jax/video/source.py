@@ -14,8 +14,16 @@ from jaxtyping import Float
 
 from lgss_jax.errors import InputError
 from lgss_jax.support.progress import log
-from lgss_jax.video.container import MAX_PIXELS, format_name, main_stream, open_container, stated_fps
+from lgss_jax.video.container import (
+    MAX_PIXELS,
+    asf_seconds,
+    format_name,
+    main_stream,
+    open_container,
+    stated_fps,
+)
 from lgss_jax.video.extent import BROADCAST_FORMATS, LONGEST_BROADCAST_STEP, WHOLE, Extent, locate
+from lgss_jax.video.frame_times import frame_times
 
 MAX_FRAMES = 5_000_000
 
@@ -27,8 +35,6 @@ _MISSING_SECONDS, _MISSING_FRAMES = 0.5, 5
 _MILD_LOOP_FILTER = ("h264", "hevc")
 # Up to this height, more frames in flight keep the cores busy while we use one.
 _SMALL_HEIGHT, _SPARE_THREADS, _MOST_THREADS = 720, 8, 16
-_REORDERED_SHARE = 0.05  # If more of the timestamps go backwards, they are in the order of storage.
-_HELD_FRAME = 1.5  # A last frame that is this many usual steps long was held on purpose.
 
 
 class Video(contextlib.AbstractContextManager["Video"]):
@@ -102,7 +108,10 @@ class Video(contextlib.AbstractContextManager["Video"]):
             return
         if self._extent.is_range:
             until = "on" if self._extent.end is None else f"to {self._extent.end:g} s"
-            raise InputError(f"{self.path}: has no frame from {self._extent.start:g} s {until}")
+            cause = f"has no frame from {self._extent.start:g} s {until}"
+            if self._stamps and math.isnan(self._next_stamp):
+                cause += f"; it ends at {self.frame_times()[-1]:g} s"
+            raise InputError(f"{self.path}: {cause}")
         raise InputError(f"{self.path}: no frame could be decoded; the file is damaged or truncated")
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
@@ -152,6 +161,8 @@ class Video(contextlib.AbstractContextManager["Video"]):
         found = max((end for stream, end in ends.items() if stream.type != "data"), default=0.0)
         if kind == "avi":  # FFmpeg scales an AVI's duration to the bytes that are left.
             stated = self.stream.frames * self.tick
+        elif kind == "asf" and not stated:
+            stated = asf_seconds(self.path)
         elif kind == "mov" and self.stream.duration:  # Its other tracks may be stored ahead of the picture.
             stated, found = self.stream.duration * self.tick, ends.get(self.stream, 0.0)
             found -= max(self.stream.start_time or 0, 0) * self.tick
@@ -175,19 +186,5 @@ class Video(contextlib.AbstractContextManager["Video"]):
 
     def frame_times(self) -> Float[np.ndarray, " frame+1"]:
         """After `frames`: when each frame starts, from the video's first, and when the last one ends."""
-        stamps = self.stamps
-        reordered = np.sum(np.diff(stamps) < 0) > _REORDERED_SHARE * len(stamps)
-        if reordered:  # As in AVI.
-            stamps.sort()
-        steps = np.diff(stamps)
-        forward = steps[steps > 0]
-        usual = np.median(forward) if len(forward) else self._last_length or 1 / self.nominal_fps
-        if reordered or math.isnan(self._next_stamp):
-            last = self._last_length if self._last_length > _HELD_FRAME * usual else usual
-        else:
-            last = self._next_stamp - stamps[-1]
-        # A missing stamp or a clock that restarts counts as one usual step; so does a broadcast clock's leap.
-        longest = LONGEST_BROADCAST_STEP if format_name(self.container) in BROADCAST_FORMATS else np.inf
-        steps = np.append(steps, last)
-        steps = np.where((steps > 0) & (steps < longest), steps, usual)
-        return np.append(0.0, np.cumsum(steps))
+        longest = LONGEST_BROADCAST_STEP if format_name(self.container) in BROADCAST_FORMATS else math.inf
+        return frame_times(self.stamps, self.nominal_fps, self._last_length, self._next_stamp, longest)
