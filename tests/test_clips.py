@@ -264,7 +264,7 @@ def test_extract_mirrors_the_tree_and_can_be_rerun(tree):
 def test_nothing_else_is_replaced(cards, tmp_path):
     shots = detect_shots(cards, end=3)
     [table] = export(shots, tmp_path, ["csv"])
-    with pytest.raises(InputError, match="already exists"):
+    with pytest.raises(InputError, match="already exists, from other settings"):
         export(detect_shots(cards, end=5), tmp_path, ["json", "csv"])
     table.write_text("my notes")
     with pytest.raises(InputError, match="already exists"):
@@ -287,3 +287,17 @@ def test_a_full_disk_during_clips(cards, tmp_path, codec):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
     assert caught.value.errno == errno.EFBIG and listing(tmp_path) == ["cards.shots.vtt"]
+
+
+def test_a_dv_tape_is_copied_into_mov(cards, tmp_path):
+    options = "-t 0.4 -s 720x576 -pix_fmt yuv420p -ar 48000 -ac 2"
+    tape = converted(cards, tmp_path / "tape.dv", options)
+    [clip] = clips_of(tape, tmp_path, codec="copy")
+    assert clip.suffix == ".mov" and np.array_equal(luma(clip), luma(tape))
+    assert [stream["codec_name"] for stream in probe(clip)["streams"][:2]] == ["dvvideo", "pcm_s16le"]
+
+
+def test_clips_keep_the_names_of_a_movs_sound_tracks(cards, tmp_path):
+    video = converted(cards, tmp_path / "a.mov", "-t 1 -c:v copy -c:a aac -metadata:s:a title=Commentary")
+    [clip] = clips_of(video, tmp_path, codec="ffv1")
+    assert probe(clip)["streams"][1]["tags"]["title"] == "Commentary"

@@ -233,3 +233,48 @@ def test_ad_breaks_prefer_black_and_silence_and_avoid_lines(cards, tmp_path):
 def test_ad_breaks_hear_speech_that_has_no_subtitles(cards, spoken, tmp_path):
     ffmpeg("-i", cards, "-i", spoken, "-af", "adelay=2500", "-c:v", "copy", tmp_path / "a.mp4")
     assert [one.start for one in ad_breaks(detect_shots(tmp_path / "a.mp4"), 5, 0, 0)] == [2, 8, 10]
+
+
+def test_timelines_of_an_avi_with_b_frames_start_at_its_first_frame(cards, tmp_path):
+    shots = detect_shots(converted(cards, tmp_path / "a.avi", "-t 3 -c:v mpeg4 -bf 2 -q:v 3"))
+    for path in export(shots, tmp_path, list(ADAPTERS)):
+        assert [time.value for time in starts(timeline(path).video_tracks()[0])] == [0, 50]
+
+
+@pytest.mark.parametrize(("reel", "in_edl"), [("A001R1AB", "A001R1AB"), ("<Roll&7>_of_9", None)])
+def test_timelines_name_the_reel(cards, tmp_path, reel, in_edl):
+    options = f"-t 1 -c copy -timecode 01:00:00:00 -metadata:s:v reel_name={reel}"
+    files = exported(detect_shots(converted(cards, tmp_path / "a.mov", options)), tmp_path, ["edl", "xml"])
+    read = timeline(files["edl"])
+    assert read.video_tracks()[0][0].metadata["cmx_3600"].get("reel") == in_edl
+    assert ElementTree.parse(files["xml"]).findtext(".//file/timecode/reel/name") == reel
+
+
+def test_an_mp4_copy_leaves_out_the_fonts_of_an_mkv(cards, tmp_path):
+    (tmp_path / "font.ttf").write_bytes(b"letters")
+    options = f"-c copy -attach {tmp_path / 'font.ttf'} -metadata:s:t mimetype=font/ttf"
+    files = exported(detect_shots(converted(cards, tmp_path / "a.mkv", options)), tmp_path, ["mp4", "mkv"])
+    assert len(chapters(files["mp4"])) == 6
+    assert probe(files["mkv"])["streams"][1]["tags"]["filename"] == "font.ttf"
+
+
+def test_a_mov_copy_holds_what_the_others_cannot(cards, tmp_path):
+    video = converted(cards, tmp_path / "a.mov", "-t 3 -c:v qtrle -timecode 01:00:00:00")
+    with pytest.raises(InputError, match=r"mp4 cannot hold its qtrle video .*; try mov$"):
+        export(detect_shots(video), tmp_path, ["mp4", "mov"])
+    copy = tmp_path / "a.shots.mov"
+    assert chapters(copy) == [(0, "Shot 0"), (2, "Shot 1")] and np.array_equal(luma(copy), luma(video))
+    assert probe(copy)["streams"][0]["tags"]["timecode"] == "01:00:00:00"
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.h264"])
+def test_no_copy_is_made_that_would_play_out_of_order(cards, tmp_path, name):
+    video = converted(cards, tmp_path / name, "-t 2 -c:v libx264 -x264-params bframes=2:b-adapt=0")
+    with pytest.raises(InputError, match="too irregular"):
+        export(detect_shots(video), tmp_path, ["mkv"])
+
+
+def test_an_output_that_is_no_folder(cards, tmp_path):
+    (tmp_path / "list.edl").touch()
+    with pytest.raises(InputError, match="-o takes a folder"):
+        run("shots", cards, "-o", tmp_path / "list.edl")

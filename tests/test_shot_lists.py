@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import pytest
 from footage import converted, write_cards
 
-from lgss_jax import InputError, detect_shots, read_shot_list
+from lgss_jax import InputError, detect_shots, export, read_shot_list
 from lgss_jax.features.extraction import Footage
 from lgss_jax.video.extent import Extent
 
@@ -98,3 +100,40 @@ def test_a_list_that_covers_little_says_so(video, listed, monkeypatch):
 def test_a_list_is_cut_to_the_range(video, listed):
     footage = Footage(video.video, listed("start,end\n0,2\n2,6\n6,12"), extent=Extent(1, 5))
     assert footage.shots.tolist() == [[25, 49], [50, 124]]
+
+
+CONFORM = """TITLE: Reel 1 v3
+FCM: NON-DROP FRAME
+
+001  A001     V     C        04:10:00:00 04:10:02:00 {0}:00:00:00 {0}:00:02:00
+* FROM CLIP NAME: 001 wide
+002  MUSIC    AA    C        00:00:00:00 00:00:12:00 {0}:00:00:00 {0}:00:12:00
+003  A002     AA/V  C        07:00:00:00 07:00:04:00 {0}:00:02:00 {0}:00:06:00
+M2   A002       050.0                07:00:00:00
+004  A002     V     C        07:00:04:00 07:00:04:00 {0}:00:06:00 {0}:00:06:00
+004  A003_LONG_NAME V D  010 09:00:00:00 09:00:06:00 {0}:00:06:00 {0}:00:12:00
+005  TITLE    V     K    000 00:00:00:00 00:00:01:00 {0}:00:08:00 {0}:00:09:00
+"""
+
+
+@pytest.mark.parametrize(("name", "hour"), [("tape.mov", "10"), ("tape.mov", "00"), ("cards.mp4", "01")])
+def test_an_editors_edl(video, tmp_path, name, hour):
+    (tmp_path / "cut.EDL").write_text(CONFORM.format(hour), newline="\r\n")
+    shots = read_shot_list(tmp_path / "cut.EDL", detect_shots(Path(video.video).with_name(name)))
+    assert shots.tolist() == [[0, 49], [50, 149], [160, 299]]
+
+
+def test_our_own_edl_is_a_shot_list_in_drop_frame_and_past_midnight(video, tmp_path):
+    options = "-t 5 -r 30000/1001 -preset ultrafast -timecode 23:59:57;00"
+    shots = detect_shots(converted(video.video, tmp_path / "a.mov", options))
+    [edl] = export(shots, tmp_path, ["edl"])
+    assert len(shots.spans) == 3 and read_shot_list(edl, shots).tolist() == shots.spans.tolist()
+    edl.write_text(edl.read_text().replace(";", ":"))  # The heading alone says drop-frame.
+    assert read_shot_list(edl, shots).tolist() == shots.spans.tolist()
+
+
+@pytest.mark.parametrize(("text", "cause"), [("TITLE: x", "no events"), ("001 AX V C 1 2", "line 1: not an")])
+def test_bad_edls(video, tmp_path, text, cause):
+    (tmp_path / "cut.edl").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_shot_list(tmp_path / "cut.edl", video)

@@ -1,14 +1,18 @@
+import json
+
 import numpy as np
 import pytest
 from conftest import ffmpeg
-from footage import converted, write_cards
+from footage import converted, run, write_cards
 
 from lgss_jax import InputError, detect_shots
 from lgss_jax.features.extraction import Footage
 from lgss_jax.support.inputs import files_in
 from lgss_jax.support.text_rows import read_text
 from lgss_jax.video.extent import Extent, locate
+from lgss_jax.video.frame_times import frame_times
 from lgss_jax.video.pictures import read_pictures
+from lgss_jax.video.positions import seconds_in
 from lgss_jax.video.sound import Sound
 from lgss_jax.video.source import Video
 
@@ -54,7 +58,10 @@ def test_shots_of_a_range(cards):
     assert Footage(cards, extent=Extent(3, 7)).times == pytest.approx(np.array([[3, 4], [4, 6], [6, 7]]))
     assert len(Footage(cards).shots) == 6  # The range's result is cached apart.
     assert detect_shots(cards, start=11, end=99).spans.tolist() == [[275, 299]]
-    for start, end, cause in ((12, None, "has no frame from 12 s"), (5, 4, "must come after")):
+    for start, end, cause in (
+        (12, None, "no frame from 12 s on; it ends at 12 s"),
+        (5, 4, "must come after"),
+    ):
         with pytest.raises(InputError, match=cause):
             detect_shots(cards, start=start, end=end)
 
@@ -97,8 +104,8 @@ def test_sound_is_the_same_after_skipping(tmp_path):
 
 
 def test_folders_are_searched_to_any_depth(tmp_path):
-    names = ["a.mp4", "day 1/b.MOV", "day 1/late/c.mkv"]
-    for name in (*names, ".hidden/d.mp4", "notes.txt", "out/a.scenes.clips/a-scene-001.mp4", "a.shots.mkv"):
+    names = ["a.mp4", "day 1/b.MOV", "day 1/late/c.mkv", "dvd.m2v", "hdv.m2t"]
+    for name in (*names, ".hidden/d.mp4", "notes.txt", "out/a.scenes.clips/a-scene-001.mp4", "a.shots.mov"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "day 1/loop").symlink_to(tmp_path)
@@ -110,3 +117,55 @@ def test_text_in_any_usual_encoding(tmp_path, encoding):
     text = "1\n00:00:01,000 --> 00:00:02,000\nOù est le café ? Il était déjà fermé, à côté de la forêt.\n"
     (tmp_path / "a.srt").write_bytes(text.replace("\n", "\r\n").encode(encoding))
     assert read_text(tmp_path / "a.srt") == text
+
+
+@pytest.mark.parametrize(
+    ("stamps", "times"),
+    [
+        ([*range(40), *range(38, 48), *range(50, 80)], range(81)),  # Ten frames are early.
+        ([*range(40), 140, *range(41, 80)], range(81)),  # One is far ahead.
+        ([*range(40), 39, *range(41, 80)], range(81)),  # One repeats.
+        (
+            [*range(40), *range(10), *range(12, 42)],
+            [*range(50), *range(52, 83)],
+        ),  # A restart, and a true gap.
+    ],
+)
+def test_wrong_stamps_do_not_delay_the_frames_after_them(stamps, times):
+    assert frame_times(np.array(stamps) / 25, 25) == pytest.approx(np.array(times) / 25)
+
+
+def test_half_of_a_wmv(cards, tmp_path):
+    path = converted(cards, tmp_path / "a.wmv", "-c:v wmv2")
+    assert len(decoded(path)[0]) == 300
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match=r"truncated.* of the 12\.0 s"):
+        decoded(path)
+
+
+@pytest.mark.parametrize(
+    ("rate", "timecode", "start", "end"),
+    [
+        ("25", "10:00:00:00", "10:00:01:05", "10:00:03:00"),
+        ("25", "10:00:00:00", "00:00:01:05", "3"),
+        ("25", "23:59:58:00", "23:59:59:05", "00:00:01:00"),
+        ("30000/1001", "01:00:59;00", "01:01:00;02", "01:01:01:17"),
+    ],
+)
+def test_a_range_in_timecode(cards, tmp_path, rate, timecode, start, end):
+    video = converted(cards, tmp_path / "a.mov", f"-t 3.5 -r {rate} -preset ultrafast -timecode {timecode}")
+    shots = json.loads(run("shots", video, "--json", "--start", start, "--end", end))["shots"]
+    assert (shots[0]["first_frame"], shots[-1]["last_frame"]) == (30, 74)
+
+
+def test_timecodes_that_the_video_does_not_have(cards, tmp_path):
+    video = converted(cards, tmp_path / "a.mov", "-c copy -timecode 10:00:00:00")
+    run("extract", video, "--modalities=colour", "--end=10:00:01:00", "-o", tmp_path)
+    for source in (video, tmp_path / "a.npz"):
+        assert seconds_in(source, "10:00:00:10") == 0.4
+        for position, cause in (
+            ("09:59:59:00", "starts at 10:00:00:00"),
+            ("10:00:00:25", "no timecode at 25"),
+        ):
+            with pytest.raises(InputError, match=cause):
+                seconds_in(source, position)

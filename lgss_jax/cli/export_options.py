@@ -30,7 +30,7 @@ Formats = Annotated[
         "--format",
         "-f",
         help="By default json, csv, vtt, ffmetadata, edl, otio, xml, html and thumbnails. "
-        "Also youtube, breaks, stills, clips, and mp4 or mkv for a copy with chapters.",
+        "Also youtube, breaks, stills, clips, and mp4, mov or mkv for a copy with chapters.",
         rich_help_panel=_FILES,
     ),
 ]

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 import lgss_jax
 from lgss_jax.errors import InputError
-from lgss_jax.support.timecode import parse_clock
+from lgss_jax.support.timecode import TIMECODE, parse_clock
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON line per result.")]
 Videos = Annotated[list[Path], typer.Argument(help="Video files, or folders of them.", readable=False)]
@@ -22,7 +23,9 @@ ShotList = Annotated[Path | None, typer.Option("--shots", help="Your own shot li
 Weights = Annotated[
     list[str] | None, typer.Option(help="ROLE=NAME or ROLE=FOLDER, such as place=facebook/dinov2-base.")
 ]
-Start = Annotated[str | None, typer.Option(metavar="TIME", help="Begin here, in seconds or HH:MM:SS.")]
+Start = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Begin here, in seconds, HH:MM:SS or timecode.")
+]
 End = Annotated[str | None, typer.Option(metavar="TIME", help="Stop here. The rest is not decoded.")]
 AllowTruncated = Annotated[
     bool, typer.Option("--allow-truncated", help="Use what there is of a file that is cut short.")
@@ -34,6 +37,20 @@ OwnConfig = Annotated[str | None, typer.Option(help="The run's config, if it def
 
 def seconds(time: str | None) -> float | None:
     return None if time is None else parse_clock(time)
+
+
+def range_reader(start: str | None, end: str | None) -> Callable[[Path], tuple[float, float | None]]:
+    """Checks `--start` and `--end` now. The result gives them in seconds for an input."""
+    from lgss_jax.video.extent import Extent
+    from lgss_jax.video.positions import seconds_in
+
+    first, last = (None if TIMECODE.fullmatch(time or "") else seconds(time) for time in (start, end))
+    Extent(first or 0.0, last)
+
+    def range_in(source: Path) -> tuple[float, float | None]:
+        return seconds_in(source, start or "0"), None if end is None else seconds_in(source, end)
+
+    return range_in
 
 
 def split_commas(values: list[str] | None) -> list[str]:

@@ -1,7 +1,6 @@
 """Printing results and errors."""
 
 import contextlib
-import errno
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ import typer
 
 from lgss_jax.errors import InputError, local_path
 from lgss_jax.support.inputs import VIDEO_SUFFIXES, files_in
-from lgss_jax.support.progress import log
+from lgss_jax.support.progress import cause_of, log
 from lgss_jax.support.timecode import clock
 
 if TYPE_CHECKING:
@@ -19,10 +18,7 @@ if TYPE_CHECKING:
 
 
 def describe_error(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        advice = "; free some space and run the command again" if error.errno == errno.ENOSPC else ""
-        return f"Error: {error.filename}: {error.strerror}{advice}"
-    return f"Error: {error}"
+    return f"Error: {cause_of(error)}"
 
 
 def for_each(
@@ -43,6 +39,8 @@ def for_each_with_folder(
     Outputs are named after inputs, so the second of two files of one name in one folder is refused.
     """
     root = local_path(output) if output else Path()
+    if root.exists() and not root.is_dir():
+        raise InputError(f"{root}: is a file, but -o takes a folder")
     errors: list[Exception] = []
     owners: dict[tuple[Path, str], Path] = {}
 
@@ -71,6 +69,10 @@ def for_each_with_folder(
                 work(path, root / branch)
     if errors:
         raise typer.Exit(1)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def print_json(result: Mapping[str, Any]) -> None:
@@ -135,7 +137,8 @@ def print_scenes(record: Mapping[str, Any], as_json: bool, breaks: "Sequence[AdB
         ]
         for number, scene in enumerate(record["scenes"], start=1)
     )
-    title = f"{record['input']}: {len(record['scenes'])} scenes in {len(record['shots'])} shots"
+    title = f"{record['input']}: {counted(len(record['scenes']), 'scene')}"
+    title += f" in {counted(len(record['shots']), 'shot')}"
     print_table(title, ["scene", "start", "end", "shots", "after", "confidence", "title"], rows)
     _print_breaks("scene", breaks)
 

@@ -22,11 +22,11 @@ from lgss_jax.cli.options import (
     Workdir,
     load_model,
     modality_names,
-    seconds,
+    range_reader,
     split_commas,
     weight_names,
 )
-from lgss_jax.cli.output import for_each_with_folder, print_json, print_scenes, print_shots
+from lgss_jax.cli.output import counted, for_each_with_folder, print_json, print_scenes, print_shots
 from lgss_jax.errors import InputError
 from lgss_jax.support.inputs import VIDEO_SUFFIXES
 from lgss_jax.support.progress import log
@@ -52,10 +52,11 @@ def shots(
 
     _only_with_one(videos, "--truth", truth)
     true_shots = open_shot_list(truth) if truth else None
-    extent = Extent(seconds(start) or 0.0, seconds(end), allow_truncated)
+    range_in = range_reader(start, end)
 
     def report(video: Path, folder: Path) -> None:
         exporter.check(video, "shot", folder)
+        extent = Extent(*range_in(video), allow_truncated)
         found = lgss_jax.detect_shots(
             video, detector, start=extent.start, end=extent.end, allow_truncated=allow_truncated
         )
@@ -89,11 +90,12 @@ def extract(
 
     _only_with_one(videos, "--shots", shot_list)
     names, roles = modality_names(modalities) or DEFAULT_NAMES, weight_names(weights)
-    first, last = seconds(start) or 0.0, seconds(end)
+    range_in = range_reader(start, end)
 
     def write(video: Path, folder: Path) -> None:
         path = folder / f"{video.stem}.npz"
         refuse_foreign(path, overwrite)
+        first, last = range_in(video)
         film = lgss_jax.extract(
             video,
             names,
@@ -110,7 +112,7 @@ def extract(
                 film.save(scratch)
         masked = {name: int((~mask).sum()) for name, mask in film.present.items()}
         lacking = "".join(f", {count} without {name}" for name, count in masked.items())
-        log.info("%s: %d shots%s", path, len(film), lacking)
+        log.info("%s: %s%s", path, counted(len(film), "shot"), lacking)
         if as_json:
             files = {"video": str(video), "file": str(path)}
             print_json({**files, "shots": len(film), "encoders": film.encoders, "masked": masked})
@@ -154,13 +156,14 @@ def segment(
     from lgss_jax.scenes.titles import read_places
 
     _only_with_one(inputs, "--shots", shot_list)
-    first, last = seconds(start) or 0.0, seconds(end)
+    range_in = range_reader(start, end)
     own_places = read_places(places) if places else None
     title_sources = [*split_commas(titles), "place"] if places else split_commas(titles)
     model = load_model(workdir, config)
 
     def report(source: Path, folder: Path) -> None:
         exporter.check(source, "scene", folder)
+        first, last = range_in(source)
         result = lgss_jax.segment(
             source,
             model,

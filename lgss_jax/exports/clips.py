@@ -10,8 +10,9 @@ from lgss_jax.support.files import atomic_path, write_text
 from lgss_jax.support.progress import log
 from lgss_jax.support.timecode import clock
 from lgss_jax.video.codecs import COPY, Encoding
+from lgss_jax.video.copied_clips import copy_clips
 from lgss_jax.video.encoding import Clip, clip_suffix, encode_clips, encode_for_browsers
-from lgss_jax.video.remuxing import copy_clips, copy_suffix
+from lgss_jax.video.remuxing import copy_suffix
 
 if TYPE_CHECKING:
     from lgss_jax.features.extraction import Footage

@@ -26,6 +26,7 @@ def as_final_cut_xml(cutlist: Cutlist) -> str:
     return render(
         "exports/final_cut.xml",
         name=one_line(media.name),
+        reel=one_line(media.reel or ""),
         kind=cutlist.kind,
         address=cutlist.video_path.absolute().as_uri().replace("file://", "file://localhost", 1),
         media=media,

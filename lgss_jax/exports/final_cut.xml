@@ -5,12 +5,15 @@
 {% macro rate() -%}
 <rate><timebase>{{ media.timebase.frames_a_second }}</timebase><ntsc>{{ media.timebase.is_ntsc|upper }}</ntsc></rate>
 {%- endmacro %}
-{% macro timecode(frame) -%}
+{% macro timecode(frame, reel="") -%}
 <timecode>
   {{ rate() }}
   <string>{{ media.timebase.timecode(frame) }}</string>
   <frame>{{ frame }}</frame>
   <displayformat>{{ "DF" if media.timebase.drop_frame else "NDF" }}</displayformat>
+{% if reel %}
+  <reel><name>{{ reel }}</name></reel>
+{% endif %}
 </timecode>
 {%- endmacro %}
 {% macro picture() -%}
@@ -32,7 +35,7 @@
   <pathurl>{{ address }}</pathurl>
   {{ rate() }}
   <duration>{{ length }}</duration>
-  {{ timecode(media.start_frame)|indent(2) }}
+  {{ timecode(media.start_frame, reel)|indent(2) }}
   <media>
     <video>
       {{ picture()|indent(6) }}

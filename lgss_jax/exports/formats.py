@@ -17,7 +17,7 @@ from lgss_jax.exports.report import as_html
 from lgss_jax.exports.stills import STILL_FORMATS, write_stills, write_thumbnails
 from lgss_jax.shots.transitions import Shots
 from lgss_jax.support.files import utf8
-from lgss_jax.support.progress import log
+from lgss_jax.support.progress import cause_of, log
 from lgss_jax.support.receipts import file_state, is_due, receipted_path, refuse_foreign
 from lgss_jax.video.codecs import Encoding
 from lgss_jax.video.remuxing import copy_with_chapters
@@ -35,7 +35,7 @@ _TEXT: dict[str, Callable[[Cutlist], str]] = {
     "otio": timelines.as_otio,
     "xml": as_final_cut_xml,
 }
-_FROM_VIDEO = ("breaks", "thumbnails", "stills", "clips", "mp4", "mkv")
+_FROM_VIDEO = ("breaks", "thumbnails", "stills", "clips", "mp4", "mov", "mkv")
 FORMATS = (*_TEXT, "html", *_FROM_VIDEO)
 _DEFAULTS = ("json", "csv", "vtt", "ffmetadata", "edl", "otio", "xml", "html", "thumbnails")
 _MOST_STILLS = 100
@@ -136,7 +136,7 @@ def export(
         with postponing_errors(), receipted_path(path, job.identity) as scratch:
             job.write(scratch)
     for error in errors[1:]:
-        log.error("Error: %s", error)
+        log.error("Error: %s", cause_of(error))
     if errors:
         raise errors[0]
     return list(paths.values())

@@ -1,5 +1,6 @@
 """A cut list for editing programs, in the source's own timecode so that they link the media."""
 
+import re
 from typing import NamedTuple
 
 from lgss_jax.exports.cutlist import Cutlist
@@ -7,6 +8,8 @@ from lgss_jax.exports.text import one_line
 
 _EDL_EVENTS = 999  # CMX 3600 has three columns for an event's number, so the numbers start again.
 _EDL_TITLE = 70
+_EDL_REEL = re.compile(r"[A-Za-z0-9_-]{1,8}")  # What fits its columns. A name cut short would match nothing.
+_NO_REEL = "AX"
 
 
 class Event(NamedTuple):
@@ -32,12 +35,13 @@ def as_edl(cutlist: Cutlist) -> str:
     media, name = cutlist.media, one_line(cutlist.media.name)
     tracks = {0: "V", 1: "B"}.get(sum(media.channels), "AA/V")  # B is the picture with one channel.
     counting = "DROP FRAME" if media.timebase.drop_frame else "NON-DROP FRAME"
+    reel = media.reel if media.reel and _EDL_REEL.fullmatch(media.reel) else _NO_REEL
     lines = [f"TITLE: {name[:_EDL_TITLE]}", f"FCM: {counting}"]
     for index, event in enumerate(events_of(cutlist)):
         span = " ".join(media.timebase.timecode(media.start_frame + at) for at in (event.first, event.stop))
         lines += [
             "",
-            f"{index % _EDL_EVENTS + 1:03d}  AX       {tracks:<5} C        {span} {span}",
+            f"{index % _EDL_EVENTS + 1:03d}  {reel:<8} {tracks:<5} C        {span} {span}",
             f"* FROM CLIP NAME: {name}",
             f"* COMMENT: {event.title}",
         ]

@@ -75,6 +75,7 @@ class Columns:
       unit: None if the cells are whole numbers and no heading names their unit.
       scale: Seconds in one unit of the cells.
       counts_from: The number of the video's first frame.
+      transitions: In an EDL, how many frames at the start of each row are a dissolve or a wipe.
     """
 
     path: Path
@@ -84,6 +85,7 @@ class Columns:
     headed: bool
     scale: float = 1.0
     counts_from: int = 0
+    transitions: tuple[int, ...] = ()
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.path}: {cause}")
@@ -107,8 +109,7 @@ class Columns:
         """Each shot's first frame and the one after its last, from midnight."""
         for row in self.rows:
             for cell in row.cells:
-                match = TIMECODE.fullmatch(cell)
-                if not match or int(match[5]) >= Timebase(rate).frames_a_second:
+                if not Timebase(rate).has(cell):
                     cause = f"'{cell[:40]}' is no timecode at {float(rate):g} frames a second"
                     raise InputError(f"{self.path}, line {row.line}: {cause}")
         frames = np.array([[Timebase.of(rate, cell).frame(cell) for cell in row.cells] for row in self.rows])
@@ -117,6 +118,8 @@ class Columns:
         stops_short = len(frames) > 1 and np.array_equal(frames[:-1, 1] + 1, frames[1:, 0])
         if self.second == "last" or (self.second == "end" and stops_short):
             frames[:, 1] += 1
+        if self.transitions:
+            frames[:, 0] += np.minimum(self.transitions, frames[:, 1] - frames[:, 0] - 1).clip(0)
         return frames
 
     def _time(self, row: Row, cell: str) -> float:

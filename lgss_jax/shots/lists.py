@@ -9,10 +9,12 @@ from jaxtyping import Float, Int
 
 from lgss_jax.errors import InputError
 from lgss_jax.film import Film
+from lgss_jax.shots.edl import read_edl
 from lgss_jax.shots.list_columns import Columns, Unit, read_columns_of_shots
 from lgss_jax.shots.transitions import Shots
 from lgss_jax.support.progress import log
 from lgss_jax.support.text_rows import read_text
+from lgss_jax.support.timecode import Timebase
 from lgss_jax.video.extent import WHOLE, Extent
 
 _ENOUGH_COVER = 0.8  # A list that covers less of the video gets a warning.
@@ -56,6 +58,8 @@ def open_shot_list(given: Int[np.ndarray, "shot 2"] | str | Path) -> OpenedList:
     path = Path(given)
     if path.suffix.lower() == ".npz":
         return OpenedList(str(path), Film.load(path).shots)
+    if path.suffix.lower() == ".edl":
+        return OpenedList(str(path), read_edl(path))
     if path.suffix.lower() not in (".json", ".jsonl"):
         return OpenedList(str(path), read_columns_of_shots(path))
     text = read_text(path)
@@ -67,7 +71,7 @@ def open_shot_list(given: Int[np.ndarray, "shot 2"] | str | Path) -> OpenedList:
 
 
 def read_shot_list(path: str | Path, video: Shots | None = None) -> Int[np.ndarray, "shot 2"]:
-    """Each shot's first and last frame, from a feature file, our JSON, or a table.
+    """Each shot's first and last frame, from a feature file, our JSON, an EDL or a table.
 
     Args:
       video: The result of `detect_shots`. Only a list in seconds or timecode needs it.
@@ -132,9 +136,9 @@ def _unit_by_size(columns: Columns, video: Shots | None) -> Unit:
 
 def _timecode_seconds(columns: Columns, video: Shots) -> Float[np.ndarray, "shot 2"]:
     media = video.media
-    frames = columns.timecode_frames(media.rate)
-    if (
-        frames.min() >= media.start_frame
-    ):  # Otherwise the list counts from zero, not from the file's own timecode.
-        frames = frames - media.start_frame
-    return (frames - media.lead_frames) / media.fps
+    labels = columns.timecode_frames(media.rate)
+    if media.start_frame:
+        return media.seconds_at(labels)
+    # An editor's timeline starts on the hour, which a file that was rendered from it may not record.
+    hour = Timebase.of(media.rate, columns.rows[0].cells[0]).frame("01:00:00:00")
+    return media.seconds_at(labels, int(labels[0, 0]) // hour * hour)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from lgss_jax.errors import InputError
 
-_VIDEO = (
-    ".3gp .asf .avi .dv .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .vob .webm .wmv .y4m"
-)
+_VIDEO = """
+.3g2 .3gp .asf .avi .dif .divx .dv .f4v .flv .gxf .h264 .h265 .hevc .m1v .m2t .m2ts .m2v .m4v .mj2 .mkv .mov
+.mp4 .mpe .mpeg .mpg .mts .mxf .nut .ogm .ogv .qt .rm .rmvb .tod .ts .vob .vro .webm .wmv .wtv .y4m
+"""
 VIDEO_SUFFIXES = frozenset(_VIDEO.split())
 # Otherwise a second run would cut up the clips of the first, when the output lies inside the input.
-_OWN_OUTPUT = re.compile(r".+\.(scenes|shots)\.(clips|mp4|mkv)", re.DOTALL)
+_OWN_OUTPUT = re.compile(r".+\.(scenes|shots)\.(clips|mp4|mov|mkv)", re.DOTALL)
 
 
 def files_in(folder: Path, suffixes: frozenset[str] = VIDEO_SUFFIXES) -> list[Path]:

@@ -1,6 +1,7 @@
 """Progress bars and log lines, both on standard error."""
 
 import contextlib
+import errno
 import logging
 import sys
 import threading
@@ -8,6 +9,14 @@ from collections.abc import Iterator
 from typing import Protocol
 
 log = logging.getLogger("lgss_jax")
+
+
+def cause_of(error: Exception) -> str:
+    """An error in a user's words: the file, and what went wrong."""
+    if isinstance(error, OSError) and error.filename:
+        advice = "; free some space and run the command again" if error.errno == errno.ENOSPC else ""
+        return f"{error.filename}: {error.strerror}{advice}"
+    return str(error)
 
 
 class Advance(Protocol):

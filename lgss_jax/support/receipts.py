@@ -10,6 +10,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from lgss_jax.errors import InputError
 from lgss_jax.support.cache import cache_folder
 from lgss_jax.support.files import atomic_path, refuse_existing, remove_leftovers, write_text
 
@@ -46,6 +47,10 @@ def is_due(path: Path, job: object, overwrite: bool) -> bool:
     """False if `path` already holds this job's result. Anything else there is an `InputError`."""
     if not overwrite and _job_of(path) == _digest(job):
         return False
+    if not overwrite and _job_of(path):
+        raise InputError(
+            f"{path}: already exists, from other settings or cuts; pass --overwrite to replace it"
+        )
     refuse_existing(path, overwrite)
     return True
 

@@ -69,6 +69,11 @@ class Timebase(NamedTuple):
         """Labels skipped at the start of each minute but every tenth: 2 at 29.97, 4 at 59.94."""
         return self.frames_a_second // 15 if self.drop_frame else 0
 
+    def has(self, timecode: str) -> bool:
+        """Whether the text is a timecode whose frames stay below the rate."""
+        match = TIMECODE.fullmatch(timecode)
+        return match is not None and int(match[5]) < self.frames_a_second
+
     def frame(self, timecode: str | None) -> int:
         """The frame that a timecode labels, from midnight; 0 if it is no timecode."""
         match = TIMECODE.fullmatch(timecode or "")

@@ -77,6 +77,8 @@ def _all_tracks(path: Path, encoding: Encoding) -> list[_Track]:
                 continue
             own, rate = stream.cctx.layout.name, stream.cctx.sample_rate
             tags = {key: value for key, value in stream.metadata.items() if key in ("language", "title")}
+            if "name" in stream.metadata:  # So FFmpeg reads a track's title from MOV and MP4.
+                tags.setdefault("title", stream.metadata["name"])
             layout = aac_layout(own)
             if CODECS[encoding.codec].sound == PCM or layout is None:
                 tracks.append(_Track(number, own, PCM, own, rate, tags))

@@ -1,8 +1,7 @@
 """Copying a video's packets into new files without encoding them again."""
 
-import bisect
-import collections
 import contextlib
+import io
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -17,13 +16,12 @@ from av.stream import Stream
 
 from lgss_jax.errors import InputError
 from lgss_jax.support.progress import log, progress_bar
-from lgss_jax.video.container import main_stream, open_container
-from lgss_jax.video.encoding import Clip
+from lgss_jax.video.container import open_container
 from lgss_jax.video.media import Source
-from lgss_jax.video.writer import WRITABLE_SUFFIXES, open_output
+from lgss_jax.video.writer import MUXERS, open_output
 
-_INTERLEAVING_SECONDS = 5.0  # Sound is stored no further than this from its picture.
 _FIRST_PACKETS = 100  # Enough to meet the start of every track.
+_NEEDED = ("video", "audio")
 _MILLISECOND = Fraction(1, 1000)
 
 
@@ -35,36 +33,60 @@ class Chapter(NamedTuple):
     title: str
 
 
+def _holds(suffix: str, stream: Stream) -> bool:
+    """Whether FFmpeg can put the track into such a file as it is."""
+    if stream.type == "attachment":  # FFmpeg takes one for any file, and fails later.
+        return suffix == ".mkv"
+    with av.open(io.BytesIO(), "w", MUXERS[suffix]) as file:
+        return stream.cctx is not None and stream.cctx.codec.canonical_name in file.supported_codecs
+
+
+def _suffixes_for(streams: Sequence[Stream]) -> list[str]:
+    """The kinds of file that hold all the picture and sound among these."""
+    needed = [stream for stream in streams if stream.type in _NEEDED]
+    return [suffix for suffix in (".mkv", ".mov") if all(_holds(suffix, stream) for stream in needed)]
+
+
 def copy_suffix(path: Path) -> str:
-    """The source's own container if it can be written, else one that holds any codec."""
-    return path.suffix.lower() if path.suffix.lower() in WRITABLE_SUFFIXES else ".mkv"
+    """The source's own container if it can be written, else one that holds its codecs."""
+    if path.suffix.lower() in MUXERS:
+        return path.suffix.lower()
+    with open_container(path) as container:
+        suffixes = _suffixes_for([stream for stream in container.streams if stream.cctx])
+    return suffixes[0] if suffixes else ".mkv"
 
 
-def _packets(container: InputContainer) -> Iterator[av.Packet[Stream]]:
+def packets_of(container: InputContainer) -> Iterator[av.Packet[Stream]]:
     with contextlib.suppress(av.FFmpegError):  # The earlier pass has judged how the file ends.
         yield from (packet for packet in container.demux() if packet.size)
 
 
-def _stamp(packet: av.Packet[Stream]) -> float:
+def stamp_of(packet: av.Packet[Stream]) -> float:
     return math.nan if packet.pts is None else packet.pts * float(packet.time_base)
 
 
-class _Copy:
+def _leave_out(stream: Stream, streams: Sequence[Stream], suffix: str, source: Path) -> None:
+    """Warns of a track that the new file cannot hold, or refuses if it is picture or sound."""
+    codec = f"{stream.cctx.codec.canonical_name} " if stream.cctx else ""
+    cause = f"{source}: {suffix[1:]} cannot hold its {codec}{stream.type} track"
+    if stream.type in _NEEDED:
+        others = " or ".join(other[1:] for other in _suffixes_for(streams))
+        raise InputError(f"{cause} without encoding it again" + (f"; try {others}" if others else ""))
+    log.warning("%s, which is left out", cause)
+
+
+class TrackCopies:
     """Streams of a new file that take another's packets, `shift` seconds earlier."""
 
     def __init__(self, file: OutputContainer, streams: Sequence[Stream], shift: float, source: Path) -> None:
         self._file, self._shift = file, shift
         self._streams: dict[int, Stream] = {}
+        suffix = Path(file.name).suffix
         for stream in streams:
-            try:
-                new = file.add_stream_from_template(stream, opaque=True)
-            except ValueError:
-                cause = f"{file.format.name} cannot hold its {stream.type} track {stream.index}"
-                if stream.type in ("video", "audio"):
-                    advice = "" if file.format.name == "matroska" else "; try mkv"
-                    raise InputError(f"{source}: {cause} without encoding it again{advice}") from None
-                log.warning("%s: %s, which is left out", source, cause)
+            if not _holds(suffix, stream):
+                _leave_out(stream, streams, suffix, source)
                 continue
+            new = file.add_stream_from_template(stream, opaque=True)
             new.metadata.update({key: value for key, value in stream.metadata.items() if key != "timecode"})
             new.disposition = stream.disposition
             # Apple's programs need an HEVC track's "hvc1" tag kept.
@@ -88,12 +110,16 @@ class _Copy:
 
 def _earliest_stamp(path: Path) -> float:
     with open_container(path) as container:
-        first = itertools.islice(_packets(container), _FIRST_PACKETS)
-        return min((_stamp(packet) for packet in first if packet.pts is not None), default=math.inf)
+        first = itertools.islice(packets_of(container), _FIRST_PACKETS)
+        return min((stamp_of(packet) for packet in first if packet.pts is not None), default=math.inf)
 
 
 def copy_with_chapters(source: Source, path: Path, chapters: Sequence[Chapter]) -> None:
     """Copies picture, sound, subtitles and tags. The chapters replace any that the source has."""
+    # Raw streams and H.264 in AVI store no times of display. With FFmpeg's guesses a copy would stutter.
+    is_irregular = np.isnan(source.stamps).all() or (np.diff(source.stamps) < 0).any()
+    if is_irregular and source.path.suffix.lower() not in MUXERS:
+        raise InputError(f"{source.path}: its timestamps are too irregular to copy it without encoding")
     zero = source.origin - source.media.lead
     # An MP4 can hide what was kept before its start for decoding's sake. Matroska has to play it.
     delay = max(zero - _earliest_stamp(source.path), 0.0) if path.suffix == ".mkv" else 0.0
@@ -104,7 +130,7 @@ def copy_with_chapters(source: Source, path: Path, chapters: Sequence[Chapter]) 
     ):
         # An MP4's data tracks are its old chapters, and its timecode, which the tag below makes again.
         streams = [stream for stream in container.streams if stream.type not in ("data", "unknown")]
-        copy = _Copy(file, streams, zero - delay, source.path)
+        copy = TrackCopies(file, streams, zero - delay, source.path)
         file.metadata.update(container.metadata)
         if source.media.timecode:
             file.metadata["timecode"] = source.media.timecode
@@ -120,123 +146,6 @@ def copy_with_chapters(source: Source, path: Path, chapters: Sequence[Chapter]) 
                 for number, chapter in enumerate(chapters, start=1)
             ]
         )
-        for packet in _packets(container):
+        for packet in packets_of(container):
             copy.add(packet)
             advance(packet.size)
-
-
-class _Gop(NamedTuple):
-    """A keyframe and the packets up to the next: their places in the stream, and the frames they show."""
-
-    packets: range
-    first_frame: int
-    last_frame: int
-    key_stamp: float
-
-
-def _gops(source: Source) -> list[_Gop]:
-    number_of = {stamp: number for number, stamp in enumerate(source.stamps.tolist())}
-    gops: list[_Gop] = []
-    with open_container(source.path) as container:
-        stream = main_stream(container, source.path)
-        own = (packet for packet in _packets(container) if packet.stream is stream)
-        for place, packet in enumerate(own):
-            stamp = _stamp(packet)
-            number = number_of.get(stamp)
-            if packet.is_keyframe and stamp < source.origin:  # A trimmed MP4 hides its first keyframe.
-                gops = [_Gop(range(place, place + 1), 0, 0, stamp)]
-            elif number is None:
-                continue
-            elif packet.is_keyframe:
-                if number == 0:
-                    gops.clear()
-                gops.append(_Gop(range(place, place + 1), number, number, stamp))
-            elif gops:
-                gop = gops[-1]
-                gops[-1] = gop._replace(
-                    packets=range(gop.packets.start, place + 1), last_frame=max(gop.last_frame, number)
-                )
-    if not gops or not (np.diff(source.stamps) > 0).all():
-        raise InputError(f"{source.path}: its timestamps are too irregular to copy clips; choose a codec")
-    return gops
-
-
-def _nearest_gops(gops: list[_Gop], edges: list[int], clip: Clip) -> _Gop:
-    """The run of GOPs between the `edges` nearest to a clip's ends, or else the GOP around its middle."""
-
-    def nearest(frame: int) -> int:
-        after = min(bisect.bisect_left(edges, frame), len(gops))
-        return min(max(after - 1, 0), after, key=lambda index: abs(edges[index] - frame))
-
-    first, stop = nearest(clip.first_frame), nearest(clip.last_frame + 1)
-    if first == stop:
-        first = max(bisect.bisect_right(edges, (clip.first_frame + clip.last_frame) // 2) - 1, 0)
-        stop = first + 1
-    head, tail = gops[first], gops[stop - 1]
-    return head._replace(packets=range(head.packets.start, tail.packets.stop), last_frame=tail.last_frame)
-
-
-class _OpenClip:
-    """A clip's file while the source's packets pass by."""
-
-    def __init__(self, source: Source, path: Path, run: _Gop, streams: Sequence[Stream]) -> None:
-        self._run = run
-        self._start, self._end = source.origin + source.frame_times[[run.first_frame, run.last_frame + 1]]
-        with contextlib.ExitStack() as stack:
-            file = stack.enter_context(open_output(path, source.path))
-            if timecode := source.media.timecode_at(source.frame_times[run.first_frame]):
-                file.metadata["timecode"] = timecode
-            self._copy = _Copy(file, streams, self._start, source.path)
-            self.closer = stack.pop_all()
-
-    def offer_picture(self, packet: av.Packet[Stream], place: int) -> None:
-        # Frames that show before the keyframe cannot be decoded without the GOP before it.
-        is_leading = _stamp(packet) < self._run.key_stamp
-        if place in self._run.packets and not is_leading:
-            self._copy.add(packet)
-
-    def offer_sound(self, packet: av.Packet[Stream]) -> None:
-        if self._start <= _stamp(packet) < self._end:
-            self._copy.add(packet)
-
-    def is_finished(self, place: int, stamp: float) -> bool:
-        return place >= self._run.packets.stop and stamp > self._end + _INTERLEAVING_SECONDS
-
-
-def copy_clips(source: Source, clips: Sequence[Clip]) -> list[Clip]:
-    """Copies each clip's picture and sound, from keyframe to keyframe. Returns the frames that each holds."""
-    gops = _gops(source)
-    edges = [*(gop.first_frame for gop in gops), len(source.stamps)]
-    runs = [_nearest_gops(gops, edges, clip) for clip in clips]
-    waiting = collections.deque(sorted(zip(runs, clips, strict=True), key=lambda pair: pair[0].key_stamp))
-    with (
-        open_container(source.path) as container,
-        progress_bar(f"Copying {source.path.name}", container.size) as advance,
-        contextlib.ExitStack() as stack,
-    ):
-        picture = main_stream(container, source.path)
-        streams = [picture, *(track for track in container.streams.audio if track.cctx)]
-        active: list[_OpenClip] = []
-        place = -1  # Among the picture's packets.
-        for packet in _packets(container):
-            advance(packet.size)
-            if packet.stream not in streams:
-                continue
-            stamp = _stamp(packet)
-            while waiting and waiting[0][0].key_stamp < stamp + _INTERLEAVING_SECONDS:
-                run, clip = waiting.popleft()
-                active.append(_OpenClip(source, clip.path, run, streams))
-                stack.enter_context(active[-1].closer)
-            if packet.stream is picture:
-                place += 1
-            for open_clip in list(active):
-                if packet.stream is picture:
-                    open_clip.offer_picture(packet, place)
-                else:
-                    open_clip.offer_sound(packet)
-                if packet.stream is picture and open_clip.is_finished(place, stamp):
-                    open_clip.closer.close()
-                    active.remove(open_clip)
-            if not waiting and not active:
-                break
-    return [Clip(clip.path, run.first_frame, run.last_frame) for clip, run in zip(clips, runs, strict=True)]

@@ -15,15 +15,14 @@ from jaxtyping import Float, UInt8
 from lgss_jax.errors import InputError
 from lgss_jax.support.files import atomic_path
 
-_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
-WRITABLE_SUFFIXES = frozenset(_FORMATS)
+MUXERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS, errno.ENAMETOOLONG)
 
 
 @contextlib.contextmanager
 def open_output(path: Path, source: Path) -> Iterator[OutputContainer]:
     """A new file made from `source`. FFmpeg's errors become an `OSError` or an `InputError`."""
-    kind = _FORMATS[path.suffix]
+    kind = MUXERS[path.suffix]
     # With its index first, a file plays while it downloads.
     options = {"movflags": "faststart"} if kind in ("mp4", "mov") else {}
     try:
