@@ -169,3 +169,14 @@ def test_timecodes_that_the_video_does_not_have(cards, tmp_path):
         ):
             with pytest.raises(InputError, match=cause):
                 seconds_in(source, position)
+
+
+def test_a_range_that_ends_in_a_dissolve_has_the_cut_of_the_whole(cards, tmp_path):
+    blend = "[0]trim=end=2[a];[1]trim=start=4:end=6,setpts=PTS-STARTPTS[b];[a][b]xfade=duration=1:offset=1"
+    path = converted(cards, tmp_path / "a.mp4", f"-i {cards} -filter_complex {blend} -pix_fmt yuv420p")
+    [whole] = detect_shots(path).transitions
+    cut = whole.next_shot
+    for first, stop in ((cut - 2, cut + 20), (0, cut + 2)):
+        found = detect_shots(path, start=first / 25, end=stop / 25)
+        assert found.spans.tolist() == [[first, cut - 1], [cut, stop - 1]]
+        assert [one[:3] for one in found.transitions] == [("dissolve", cut - 2, cut + 1)]

@@ -17,6 +17,8 @@ from lgss_jax.video.extent import Extent
 from lgss_jax.video.source import Video
 
 DETECTORS = {"learned": network.detect, "cuhk": cuhk.detect}
+# A frame is judged by those around it. With this much beyond a range, its cuts are those of the whole video.
+_CONTEXT_SECONDS = 6.0
 
 
 def detect_shots(
@@ -31,7 +33,7 @@ def detect_shots(
 
     Args:
       detector: One of `DETECTORS`.
-      start, end: Only this range is decoded, in seconds. Frames and times still count from the first frame.
+      start, end: Only this range is searched, in seconds. Frames and times still count from the first frame.
       allow_truncated: Go on with what there is of a file that is cut short.
 
     Raises:
@@ -39,8 +41,9 @@ def detect_shots(
     """
     if detector not in DETECTORS:
         raise InputError(f"no detector '{detector}'; there are {', '.join(DETECTORS)}")
+    extent = Extent(start, end, allow_truncated)
     with (
-        Video(path, fast=True, extent=Extent(start, end, allow_truncated)) as video,
+        Video(path, fast=True, extent=extent, margin=_CONTEXT_SECONDS) as video,
         progress_bar(f"Finding shots in {video.path.name}", video.expected_frames) as advance,
         contextlib.closing(prefetched(miniature_chunks(video.frames()))) as chunks,
         threadpool_limits(1, "blas"),  # Its idle threads spin, and the decoder needs the cores.
@@ -56,12 +59,17 @@ def detect_shots(
         transitions = DETECTORS[detector](counted())
         if video.damaged_packets:
             log.warning("%s: skipped or patched %d damaged packet(s)", path, video.damaged_packets)
+        times = video.frame_times()
+        wanted = extent.frames(times[:-1])
+        # Where a misstated rate had to place the range, reading may have begun late.
+        frames = range(max(wanted.start, video.first_frame), wanted.stop)
+        numbered = (transition.later(video.first_frame) for transition in transitions)
         return Shots(
             str(path),
-            [transition.later(video.first_frame) for transition in transitions],
-            video.frame_times(),
+            [one.inside(frames) for one in numbered if one.next_shot in frames[1:]],
+            times[: frames.stop + 1],
             video.damaged_packets,
-            video.stamps,
+            video.stamps[: frames.stop],
             bar_shares(brightest),
-            video.first_frame,
+            frames.start,
         )

@@ -39,6 +39,13 @@ class Transition(NamedTuple):
     def later(self, frames: int) -> "Transition":
         return self._replace(first_frame=self.first_frame + frames, last_frame=self.last_frame + frames)
 
+    def inside(self, frames: range) -> "Transition":
+        """Shortened to fit, at both ends, so that its shots still meet at the same frame."""
+        if self.first_frame in frames and self.last_frame in frames:
+            return self
+        reach = min(self.next_shot - frames.start, frames.stop - self.next_shot)
+        return self._replace(first_frame=self.next_shot - reach, last_frame=self.next_shot + reach - 1)
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Shots:

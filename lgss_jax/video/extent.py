@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import av
 import numpy as np
+from jaxtyping import Float
 
 from lgss_jax.errors import InputError
 from lgss_jax.video.container import format_name, main_stream, open_container, stated_fps
@@ -42,6 +43,15 @@ class Extent:
     def is_range(self) -> bool:
         return self.start > 0 or self.end is not None
 
+    def widened(self, seconds: float) -> "Extent":
+        end = None if self.end is None else self.end + seconds
+        return dataclasses.replace(self, start=max(self.start - seconds, 0.0), end=end)
+
+    def frames(self, starts: Float[np.ndarray, " frame"]) -> range:
+        """Which of the frames that start at these times it holds."""
+        first, stop = np.searchsorted(starts, np.array([self.start, self.end or math.inf]) - _ROUNDING)
+        return range(first, stop)
+
 
 WHOLE = Extent()
 
@@ -71,11 +81,9 @@ def locate(path: Path, extent: Extent) -> FrameRange:
         stop = None if extent.end is None else math.ceil((extent.end - _ROUNDING) * fps)
         return FrameRange(math.ceil((extent.start - _ROUNDING) * fps), stop)
     stamps, keyframes = counted
-    times = (np.array(stamps) - stamps[0]) * tick
-    first = int(np.searchsorted(times, extent.start - _ROUNDING))
-    stop = None if extent.end is None else int(np.searchsorted(times, extent.end - _ROUNDING))
-    if stop == len(stamps):
-        stop = None  # The range passes the last frame, so the file's end is still to be checked.
+    frames = extent.frames((np.array(stamps) - stamps[0]) * tick)
+    # If the range passes the last frame, the file's end is still to be checked.
+    first, stop = frames.start, None if frames.stop == len(stamps) else frames.stop
     wanted = stamps[min(first, len(stamps) - 1)]
     keyframe = max((stamp for stamp in keyframes if stamps[0] < stamp <= wanted), default=None)
     skipped = () if keyframe is None else tuple(stamps[: stamps.index(keyframe)])

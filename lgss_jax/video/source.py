@@ -38,11 +38,18 @@ _SMALL_HEIGHT, _SPARE_THREADS, _MOST_THREADS = 720, 8, 16
 
 
 class Video(contextlib.AbstractContextManager["Video"]):
-    """One pass over an extent of a video. `fast` skips deblocking where shrunk frames do not show it."""
+    """One pass over an extent of a video.
 
-    def __init__(self, path: str | Path, *, fast: bool = False, extent: Extent = WHOLE) -> None:
+    Args:
+      fast: Skip deblocking where shrunk frames do not show it.
+      margin: Seconds to read as well on each side of the extent.
+    """
+
+    def __init__(
+        self, path: str | Path, *, fast: bool = False, extent: Extent = WHOLE, margin: float = 0.0
+    ) -> None:
         self.path, self._extent = Path(path), extent
-        self._range = locate(self.path, extent)
+        self._range = locate(self.path, extent.widened(margin))
         self.container = open_container(self.path)
         try:
             self.stream = main_stream(self.container, self.path)
@@ -105,7 +112,9 @@ class Video(contextlib.AbstractContextManager["Video"]):
             if len(self._stamps) > self.first_frame:
                 yield frame
         if len(self._stamps) > self.first_frame:
-            return
+            wanted = self._extent.frames(self.frame_times()[:-1])  # The margin alone is not enough.
+            if wanted and wanted.stop > self.first_frame:
+                return
         if self._extent.is_range:
             until = "on" if self._extent.end is None else f"to {self._extent.end:g} s"
             cause = f"has no frame from {self._extent.start:g} s {until}"
