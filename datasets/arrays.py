@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 from lgss_jax.data.film_ref import UNSPLIT, FilmRef, refuse_partial_split, split_named
 from lgss_jax.data.folders import existing_folder
 from lgss_jax.errors import InputError
-from lgss_jax.film import ASSUMED_FPS, Film
+from lgss_jax.film import ASSUMED_FPS, UNKNOWN, Film
 from lgss_jax.shots.lists import read_shot_list
 from lgss_jax.support.progress import log
 from lgss_jax.support.text_rows import read_text
@@ -21,6 +21,8 @@ from ._array_labels import Labels, read_labels, refuse_other_conventions
 from ._array_layout import TEXT_SUFFIXES, FilmItems, Item, Role, film_name, group_by_film, list_items
 from ._builder import ASSUMED_SHOTS, FilmBuilder
 from ._shot_tables import equal_shots, read_split_file
+
+_FEWEST_TO_MATCH = 30  # With fewer labels, a column of zeros and ones might equal them by chance.
 
 
 class Arrays(FilmBuilder):
@@ -112,7 +114,22 @@ class Arrays(FilmBuilder):
             shots = equal_shots(len(next(iter(features.values()))), source, fps or ASSUMED_FPS)
         unlabelled = Film(name, shots, features, fps=fps, source=source)
         marks_starts = self.options.get("label_marks") == "start"
-        return unlabelled.replace(boundary=labels.boundary(unlabelled, marks_starts))
+        boundary = labels.boundary(unlabelled, marks_starts)
+        for modality, rows in features.items():
+            if _holds_labels(rows, boundary):
+                raise InputError(
+                    f"{film.features[modality].origin}: holds the labels, so it cannot be an input; "
+                    "remove them, or choose the other modalities with --modalities"
+                )
+        return unlabelled.replace(boundary=boundary)
+
+
+def _holds_labels(rows: Float[np.ndarray, "shot ..."], boundary: Int[np.ndarray, " cut"]) -> bool:
+    """Whether a column marks each scene's last or first shot, as one-hot labels or a table saved whole do."""
+    known = boundary != UNKNOWN
+    if rows.ndim != 2 or known.sum() < _FEWEST_TO_MATCH or len(np.unique(boundary[known])) < 2:
+        return False
+    return any((side[known] == boundary[known, None]).all(axis=0).any() for side in (rows[:-1], rows[1:]))
 
 
 def _feature_paths(film: FilmItems) -> list[Path]:

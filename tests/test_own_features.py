@@ -127,6 +127,13 @@ def test_labels_under_another_name_do_not_become_features(tmp_path, caplog):
     assert "Leaving out 3 file(s) or array(s)" in caplog.text
 
 
+def test_one_hot_labels_do_not_become_features(tmp_path):
+    labels = (np.arange(40) % 7 == 3).astype(int)
+    files = {"labels/a.npy": labels, "target/a.npy": np.eye(2)[labels]}
+    with pytest.raises(InputError, match=r"target/a\.npy: holds the labels"):
+        build(tmp_path, files)
+
+
 def test_shots_and_labels_from_other_folders(tmp_path):
     shots = {"a": [[0, 4], [5, 9], [12, 20], [21, 49]], "b": [[0, 1], [2, 3], [4, 5]]}
     for name, value in (per_film("cuts/{}.txt", shots) | per_film("truth/{}.txt", LABELS)).items():

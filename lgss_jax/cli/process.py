@@ -22,6 +22,7 @@ _CACHE = "JAX_COMPILATION_CACHE_DIR"
 _PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 _RETRY_INTERRUPT_SECONDS = 0.05
 _LOST_HOST = re.compile("Gloo|NCCL|Connection (reset|closed)")
+_AFTER_FAILED_SAVE = "Event loop is closed"  # From each write that TensorStore still had under way.
 _defaulted: set[str] = set()
 
 
@@ -54,7 +55,7 @@ def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
     """Python drops a Ctrl-C that lands in a finaliser, or in JAX's hook on garbage collection."""
     if issubclass(unraisable.exc_type, KeyboardInterrupt):
         threading.Timer(_RETRY_INTERRUPT_SECONDS, os.kill, (os.getpid(), signal.SIGINT)).start()
-    else:
+    elif str(unraisable.exc_value) != _AFTER_FAILED_SAVE:
         sys.__unraisablehook__(unraisable)
 
 

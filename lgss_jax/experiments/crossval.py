@@ -1,6 +1,5 @@
 """Cross-validation by film."""
 
-import copy
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from lgss_jax.config import copy_config
 from lgss_jax.data.film_ref import UNSPLIT
 from lgss_jax.data.splits import find_films
 from lgss_jax.errors import InputError, local_path
@@ -71,7 +71,7 @@ def cross_validate(config: ConfigDict, workdir: str | Path, seeds: int = 1, toge
 
 
 def _job(config: ConfigDict, workdir: Path, seed: int, fold: int) -> tuple[ConfigDict, Path]:
-    own = copy.deepcopy(config)
+    own = copy_config(config)
     own.seed, own.data.fold = seed, fold
     return own, workdir / f"seed{seed}" / f"fold{fold}"
 

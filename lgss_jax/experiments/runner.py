@@ -4,16 +4,17 @@ Runs and predictions are kept by their settings, so tables in one workdir share 
 """
 
 import collections
-import copy
 import dataclasses
 import functools
 import hashlib
+import inspect
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from lgss_jax.config import Record, as_record, code_in, flatten, load_config
+from lgss_jax.config import Record, as_record, code_in, copy_config, flatten, load_config
 from lgss_jax.data.film_ref import UNSPLIT, refuse_repeats
 from lgss_jax.data.splits import find_films
 from lgss_jax.errors import InputError, local_path
@@ -26,8 +27,9 @@ from lgss_jax.scenes.draft import Decision
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.support.files import atomic_folder, checksum, write_json
 from lgss_jax.support.progress import log
+from lgss_jax.training.fine_tuning import films_seen_by, weights_checksum
 from lgss_jax.training.input.dataset import configured_splits
-from lgss_jax.training.leaks import fingerprints, original_of
+from lgss_jax.training.leaks import fingerprints, original_of, refuse_seen
 from lgss_jax.training.objective import Objective
 from lgss_jax.training.run import train
 from lgss_jax.training.settings import checked_config, default_settings, grouping_of
@@ -68,6 +70,7 @@ def run_experiment(config: ConfigDict, workdir: str | Path) -> Record:
     folds = max(min(config.data.folds, len(found[UNSPLIT])), 1) if UNSPLIT in found else 1
     first_film = next(iter(found.values()))[0].load()
     rows = config.rows(sorted(first_film.features, key=lambda name: name != "place"))
+    rows = [_with_config_found(row, config.rows) for row in rows]
     if repeated := [
         label for label, count in collections.Counter(row.label for row in rows).items() if count > 1
     ]:
@@ -84,6 +87,14 @@ def run_experiment(config: ConfigDict, workdir: str | Path) -> Record:
             for seed in range(config.seeds)
         ]
     return write_table(config, results, folds, runner.workdir)
+
+
+def _with_config_found(row: Row, rows: Callable[..., object]) -> Row:
+    """A row's config that is not in the current folder may lie beside the file that lists the rows."""
+    if Path(row.config).is_file() or not inspect.isfunction(rows):
+        return row
+    beside = Path(inspect.getfile(rows)).parent / row.config
+    return dataclasses.replace(row, config=str(beside)) if beside.is_file() else row
 
 
 def _check_source(data: ConfigDict) -> None:
@@ -128,6 +139,8 @@ class _Runner:
         data = self._experiment.data
         small = SMALL if self._experiment.small and row.config == "paper" else {}
         place = {"seed": seed, "data.fold": fold, "data.folds": data.folds, "data.path": data.path}
+        if taken := sorted(place.keys() & row.overrides.keys()):
+            raise InputError(f"row '{row.label}' sets {taken[0]}, which the table sets for all its rows")
         return checked_config(load_config(row.config, {**small, **row.overrides, **place, **(changes or {})}))
 
     def _key(self, row: Row, config: ConfigDict, *more: object) -> str:
@@ -142,7 +155,7 @@ class _Runner:
     def _trained(self, row: Row, config: ConfigDict) -> tuple[SceneModel, Path]:
         """Grouping is fitted afterwards where it can be, so rows that differ only in it share a run."""
         fits_grouping_apart = config.bags == 1 and "spans" not in Objective.from_config(config).needs
-        run = copy.deepcopy(config)
+        run = copy_config(config)
         if fits_grouping_apart:
             run.grouping = load_config("paper", {"grouping.enabled": False}).grouping
         folder = self.workdir / "runs" / self._key(row, run)
@@ -166,6 +179,8 @@ class _Runner:
             source = self.config_of(row, seed, -1, changes)
         key = self._key(row, config, row.baseline, row.zero_shot, source and self._key(row, source))
         folder, code = self.workdir / "results" / key, code_in(config.to_dict())
+        if config.init not in ("", "default"):
+            code[f"the model {config.init}"] = str(weights_checksum(config.init))
         if not folder.exists():
             films = self._predict(row, config, source)
             with atomic_folder(folder) as scratch:
@@ -179,6 +194,9 @@ class _Runner:
         splits = configured_splits(config.data)
         if not splits["test"]:
             raise InputError(f"{config.data.path}: the test split is empty")
+        seen = films_seen_by(config.init)
+        for film in splits["test"]:
+            refuse_seen(seen, film)
         films = (film.load() for film in splits["test"])
         if row.baseline:
             training, validation = ([film.load for film in splits[split]] for split in ("train", "val"))

@@ -1,6 +1,7 @@
 """Building the module that a config names, and knowing what input it needs."""
 
 import dataclasses
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -46,7 +47,24 @@ def build_module(spec: Spec) -> nn.Module:
     except TypeError as error:
         raise InputError(f"config.model does not fit {module_class.__name__}: {error}") from error
     _check_sizes(module)
+    _check_interface(module, arguments)
     return module
+
+
+def _check_interface(module: nn.Module, arguments: Spec) -> None:
+    try:
+        inspect.signature(module.__call__).bind("features", "present", train=False)
+    except (TypeError, AttributeError):
+        name = type(module).__name__
+        raise InputError(f"{name} needs a method __call__(self, features, present, *, train)") from None
+    for key, value in arguments.items():
+        try:
+            hash(value)
+        except TypeError:
+            raise InputError(
+                f"model.{key} is of type {type(value).__name__}, which jit cannot hash; "
+                "give a tuple or a frozen dataclass"
+            ) from None
 
 
 def _check_sizes(module: nn.Module) -> None:

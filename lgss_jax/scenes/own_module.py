@@ -27,7 +27,7 @@ def saved_arguments(file: Path, saved: Spec, given: Spec | None) -> Spec:
             spec[key] = given[key]
         elif holds_code(value):
             if given is None:
-                raise InputError(f"{file}: uses your {key} {value}; pass its --config too")
+                raise InputError(f"{file}: uses your own {key}, {value}; pass its --config too")
             found = as_record(given.get(key))
             raise InputError(f"{file}: was trained with model.{key} {value}, but the config has {found}")
     return spec

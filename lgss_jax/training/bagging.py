@@ -1,12 +1,12 @@
 """Ensembles: each bag of films trains a member, and together they validate on every film once."""
 
-import copy
 import dataclasses
 from collections.abc import Sequence
 
 import jax
 import numpy as np
 
+from lgss_jax.config import copy_config
 from lgss_jax.data.splits import deal_folds
 from lgss_jax.errors import InputError
 from lgss_jax.models.ensemble import Ensemble, member_count, member_of
@@ -28,7 +28,7 @@ def bags_of(dataset: Dataset) -> list[Dataset]:
         )
     bags = []
     for number, val in enumerate(deal_folds(pool, config.bags, config.seed)):
-        own = copy.deepcopy(config)
+        own = copy_config(config)
         own.seed = (config.seed * config.bags + number) % _SEEDS
         splits = {"train": [film for film in pool if film not in val], "val": val}
         bags.append(dataclasses.replace(dataset, config=own, splits=splits))

@@ -17,8 +17,9 @@ from lgss_jax.metrics import Result, required_labels, score
 from lgss_jax.scenes.model import SceneModel, Segmented
 from lgss_jax.support.files import write_json
 from lgss_jax.training import hosts
+from lgss_jax.training.fine_tuning import films_seen_by
 from lgss_jax.training.input.survey import content_checksum
-from lgss_jax.training.leaks import fingerprints, original_of
+from lgss_jax.training.leaks import fingerprints, leak_error, original_of, refuse_seen
 from lgss_jax.training.workdir import RECORD_FILE, read_record
 
 METRICS_FILE = "metrics.json"
@@ -56,8 +57,12 @@ def evaluate(
     record = None if data is not None and not (home / RECORD_FILE).exists() else read_record(home)
     scene_model = SceneModel.load(workdir if model is None else model, config and config.model.to_dict())
     films = _films_to_score(record, split, data)
-    if record and split == "test":
-        hosts.share_out(lambda share: map(functools.partial(_refuse_if_seen, record), share), films)
+    if split == "test":
+        if record:
+            check = functools.partial(_refuse_if_seen, record)
+        else:
+            check = functools.partial(refuse_seen, films_seen_by(model or workdir))
+        hosts.share_out(lambda share: map(check, share), films)
     source = {"data": data and str(Path(data).resolve()), "model": model and str(model)}
     folder = Path(str(hosts.on_leader(lambda: str(_predictions_folder(workdir, split, source)))))
     result = predict_and_score(scene_model, films, folder) | {"predictions": str(folder), "source": source}
@@ -121,9 +126,7 @@ def _refuse_if_seen(record: Record, ref: FilmRef) -> None:
     else:
         original = _by_checksum(film, record["config"]["data"]["modalities"] or record["modalities"], used)
     if original:
-        raise InputError(
-            f"{ref.origin}: was trained or validated on (as '{original}'), so it cannot be a test film"
-        )
+        raise leak_error(ref, original)
 
 
 def _by_checksum(film: Film, modalities: Iterable[str], used: dict[str, list[int]]) -> str | None:

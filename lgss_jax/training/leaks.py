@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from lgss_jax.data.film_ref import FilmRef
+from lgss_jax.errors import InputError
 from lgss_jax.film import Film
 
 # With fewer, a shot list may be an assumed one, which different films share.
@@ -39,3 +41,14 @@ def fingerprints(film: Film) -> list[str]:
 def original_of(film_prints: Iterable[str], seen: dict[str, str]) -> str | None:
     """What `seen`, which names a film for each fingerprint, calls a film with these."""
     return next((seen[one] for one in film_prints if one in seen), None)
+
+
+def refuse_seen(seen: dict[str, str], film: FilmRef) -> None:
+    if seen and (original := original_of(fingerprints(film.load()), seen)):
+        raise leak_error(film, original)
+
+
+def leak_error(film: FilmRef, original: str) -> InputError:
+    return InputError(
+        f"{film.origin}: was trained or validated on (as '{original}'), so it cannot be a test film"
+    )

@@ -9,9 +9,10 @@ from lgss_jax import __version__
 from lgss_jax.config import Record, holds_code
 from lgss_jax.errors import local_path
 from lgss_jax.metrics import METRICS
-from lgss_jax.scenes.model_file import MODEL_FILE, find_model, read_model
-from lgss_jax.support.files import atomic_path, refuse_existing, write_text
+from lgss_jax.scenes.model_file import MODEL_FILE, find_model, read_model, write_model
+from lgss_jax.support.files import refuse_existing, write_text
 from lgss_jax.training.evaluation import METRICS_FILE
+from lgss_jax.training.fine_tuning import films_seen_by
 from lgss_jax.training.workdir import RECORD_FILE, read_record
 
 _TEMPLATE = Path(__file__).with_name("model_card.md.jinja")
@@ -21,6 +22,7 @@ def export_model(workdir: str | Path, output: str | Path, *, overwrite: bool = F
     """Writes a run's `model.npz` and a model card, `README.md`, into `output`; returns their paths.
 
     The card has the model's input, its settings and the test scores that `evaluate` saved, and no local path.
+    The model gains its films' fingerprints, without their names, so that nobody tests it on them.
 
     Raises:
       InputError: If `workdir` has no model, or a file exists and `overwrite` is not set.
@@ -29,7 +31,7 @@ def export_model(workdir: str | Path, output: str | Path, *, overwrite: bool = F
     file, paths = find_model(workdir), [output / MODEL_FILE, output / "README.md"]
     for path in paths:
         refuse_existing(path, overwrite)
-    header, _ = read_model(file)
+    header, variables = read_model(file)
     record = (
         read_record(workdir) if (workdir / RECORD_FILE).exists() else {"config": {"model": header["model"]}}
     )
@@ -43,8 +45,7 @@ def export_model(workdir: str | Path, output: str | Path, *, overwrite: bool = F
         settings=json.dumps(_without_paths(record["config"]), indent=1),
         **header["schema"],
     )
-    with atomic_path(paths[0]) as scratch:
-        scratch.write_bytes(file.read_bytes())
+    write_model(paths[0], {**header, "seen": sorted(films_seen_by(workdir))}, variables)
     write_text(paths[1], card)
     return paths
 

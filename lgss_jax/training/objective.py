@@ -1,11 +1,14 @@
 """What a training step minimises: the config's loss, and the losses that the module sows."""
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import traverse_util
 from jaxtyping import Array, Float, Int
 from ml_collections import ConfigDict
@@ -18,6 +21,7 @@ from lgss_jax.models.inputs import CutLogits, Features, Present, Variables
 from lgss_jax.scenes.networks import hashable
 
 _BUILT_IN = ("cross_entropy", "focal", "class_balanced", "crf")
+_ROUNDING = 1e-4
 
 Terms = dict[str, Array]
 
@@ -79,6 +83,9 @@ class Objective:
             signature.bind("logits", "labels", **arguments, **dict.fromkeys(needs))
         except TypeError as error:
             raise InputError(f"config.loss does not fit its function: {error}") from error
+        if arrays := {name: value for name, value in arguments.items() if hasattr(value, "__array__")}:
+            function = functools.partial(function, **arrays)  # `jit` can hash this, but not an array.
+            arguments = {name: value for name, value in arguments.items() if name not in arrays}
         weights, normaliser = config.optimizer.class_weights, config.optimizer.loss_normaliser
         return cls(function, hashable(arguments), needs, tuple(weights), normaliser == "weights")  # type: ignore[arg-type]
 
@@ -105,13 +112,52 @@ class Objective:
                 f"the module sows '{unread[0]}', which nothing reads; sow it in the collection 'losses'"
             )
         inputs = inputs._replace(outputs=outputs)
-        result = self.function(
-            logits, labels, **self.arguments, **{name: getattr(inputs, name) for name in self.needs}
-        )
-        terms = dict(result) if isinstance(result, Mapping) else {"main": result}
+        terms = self._own_terms(logits, labels, inputs)
+        is_built_in = self.function in (getattr(losses, name) for name in _BUILT_IN)
+        summed = [name for name, term in terms.items() if jnp.ndim(term) < labels.ndim]
+        if summed and not is_built_in:
+            self._refuse_unmasked(summed, logits, inputs)
         if shared := sorted(terms.keys() & sown_losses.keys()):
             raise InputError(f"the loss function and the module both have a loss called '{shared[0]}'")
         return {name: _labelled_sum(name, term, labels) for name, term in (terms | sown_losses).items()}
+
+    def _own_terms(self, logits: CutLogits, labels: Int[Array, "batch cut"], inputs: LossInputs) -> Terms:
+        result = self.function(
+            logits, labels, **self.arguments, **{name: getattr(inputs, name) for name in self.needs}
+        )
+        return dict(result) if isinstance(result, Mapping) else {"main": result}
+
+    def _refuse_unmasked(self, names: list[str], logits: CutLogits, inputs: LossInputs) -> None:
+        """Refuses a term that reads the labels, yet judges the network where all of them are unknown.
+
+        Once a term is summed over cuts, those that only fill a batch can no longer be masked.
+        """
+        random = np.random.default_rng(0)
+
+        def made_up(like: Array) -> np.ndarray:
+            is_real = jnp.issubdtype(jnp.result_type(like), jnp.floating)
+            values = random.uniform(0.1, 1, jnp.shape(like)) if is_real else np.ones(jnp.shape(like))
+            return values.astype(jnp.result_type(like))
+
+        logits, inputs = jax.tree.map(made_up, (logits, inputs))
+        other_logits, other_outputs = jax.tree.map(made_up, (logits, inputs.outputs))
+        unknown, zeros, ones = (np.full(logits.shape[:2], label, np.int32) for label in (UNKNOWN, 0, 1))
+        # Compiled apart, so that it gives values while the step is being traced.
+        terms_of = jax.jit(self._own_terms).lower(logits, unknown, inputs).compile()
+        blind, without_cuts, with_cuts = (
+            terms_of(logits, labels, inputs) for labels in (unknown, zeros, ones)
+        )
+        other = terms_of(other_logits, unknown, inputs._replace(outputs=other_outputs))
+        for name in names:
+            if _differ(without_cuts[name], with_cuts[name]) and _differ(blind[name], other[name]):
+                raise InputError(
+                    f"the loss '{name}' also trains on cuts whose label is -1, which are unknown or only "
+                    "fill a batch; return a value per cut, without a mean, and give each term its own name"
+                )
+
+
+def _differ(first: Array, second: Array) -> bool:
+    return not np.allclose(np.asarray(first), np.asarray(second), _ROUNDING, _ROUNDING, equal_nan=True)
 
 
 def _labelled_sum(name: str, term: Array, labels: Int[Array, "batch cut"]) -> Float[Array, ""]:

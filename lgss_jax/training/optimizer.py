@@ -41,12 +41,14 @@ class Optimizer:
             for name in ("b1", "b2", "weight_decay")
             if settings[name] != default_settings()[f"optimizer.{name}"]
         }
-        if transform in ("adam", "adamw"):
-            transform, arguments = optax.adamw, {**arguments, "weight_decay": settings.weight_decay}
-        elif isinstance(transform, str):
-            transform = getattr(optax, transform, None)
+        if isinstance(transform, str):
+            transform = optax.adamw if transform == "adam" else getattr(optax, transform, None)
+        # Some of Optax's decay by default, though the config says 0.
+        is_optax = inspect.isfunction(transform) and transform.__module__.startswith("optax.")
+        if is_optax and "weight_decay" in inspect.signature(transform).parameters:
+            arguments["weight_decay"] = settings.weight_decay
         is_whole = isinstance(transform, optax.GradientTransformation)
-        if is_whole and (arguments or settings.warmup or callable(settings.schedule)):
+        if is_whole and (arguments or settings.warmup or settings.schedule not in ("step", "constant")):
             raise InputError(
                 "optimizer.transform is a whole transformation, so b1, b2, weight_decay, warmup and schedule "
                 "would be ignored; set them inside it, or give a function of the learning rate"

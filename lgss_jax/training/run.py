@@ -107,6 +107,7 @@ class _Run:
         return {
             "config": settings,
             "code": code_in(self.config.to_dict()),
+            "init": fine_tuning.weights_checksum(self.config.init),
             "modalities": self._dataset.schema.shapes,
             "films": {
                 split: {film.name: facts[film.name].checksums for film in films}

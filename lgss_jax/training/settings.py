@@ -1,6 +1,5 @@
 """Completing and checking a training config before any work is done."""
 
-import copy
 import functools
 import numbers
 from collections.abc import Callable
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from lgss_jax.config import flatten, load_config, set_key, unknown_key
+from lgss_jax.config import copy_config, flatten, load_config, set_key, unknown_key
 from lgss_jax.errors import InputError
 from lgss_jax.grouping.settings import Grouping
 
@@ -71,7 +70,9 @@ def checked_config(config: ConfigDict) -> ConfigDict:
     """A copy with every key present; an `InputError` for an unknown key or an impossible value."""
     if "model" not in config:
         raise InputError("not a training config: it has no 'model'. Start from lgss_jax.load_config('paper')")
-    config, defaults = copy.deepcopy(config), default_settings()
+    config, defaults = copy_config(config), default_settings()
+    if config.get("init") and config.model.get("module") == "similarity" and "members" in config.model:
+        del config.model.members  # The first release's configs gave the size of the ensemble in `init`.
     given = dict(flatten(config.to_dict()))
     for key in sorted(given.keys() - defaults.keys()):
         if not key.startswith(("model.", "loss.")):

@@ -1,6 +1,7 @@
 """A run's folder: who may use it, and the record of what ran there."""
 
 import contextlib
+import errno
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,7 +29,8 @@ def read_record(workdir: Path) -> Record:
     Returns:
       Under "config" the resolved config; under "films" each split's films with their checksums; under
       "code" the record of the user's own code; and under "seen" the training or validation film that has
-      each fingerprint. The last two are None for a run of format version 1.
+      each fingerprint. The last two are None for a run of format version 1. "init", where it is there, is
+      the checksum of the weights that the run started from.
     """
     path = workdir / RECORD_FILE
     if not path.is_file():
@@ -69,6 +71,10 @@ def claim(workdir: Path, record: Record) -> Iterator[None]:
     try:
         hosts.on_leader(take)
         yield
+    except OSError as error:
+        if error.errno == errno.ENOSPC:  # A failed flush names no file.
+            error.filename = error.filename or str(workdir)
+        raise
     finally:
         lock.release()
 
@@ -91,6 +97,10 @@ def _refuse_changes(workdir: Path, saved: Record, wanted: Record) -> None:
                 f"{workdir}: holds a run with a different config ({change}); choose another workdir"
             )
     refuse_changed_code(workdir, saved["code"], wanted["code"])
+    if saved.get("init", wanted["init"]) != wanted["init"]:
+        raise InputError(
+            f"{workdir}: holds a run from other weights than {now['init']} has now; choose another workdir"
+        )
     for split in ("train", "val"):
         before, now = saved["films"][split], wanted["films"][split]
         if changed := [
