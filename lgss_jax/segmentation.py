@@ -146,7 +146,10 @@ def segment(
     if scenes and scenes > len(film):
         raise film.error(f"has {len(film)} shot(s), too few for {scenes} scenes")
     draft, decided = model.draft(film), corrections.decided(film.shots)
-    grouped = regroup(draft, decided)
+    try:
+        grouped = regroup(draft, decided)
+    except InputError as error:  # Grouping knows nothing of files, and a batch must say which it was.
+        raise film.error(str(error)) from error
     film = draft.film.replace(scores=grouped.scores, prediction=grouped.prediction)
     spans = scene_spans(grouped.prediction)
     _check_settings_are_met(film, spans, decided, scenes, min_length)

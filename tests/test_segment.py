@@ -105,6 +105,11 @@ def test_a_range_of_a_video_and_of_its_features(movie):
     assert of_video["shots"][1:-1] == of_features["shots"][1:-1] != []
 
 
+def test_a_count_that_contradicts_the_decisions_names_the_film():
+    with pytest.raises(InputError, match=f"^{FILM.source}: the decisions allow 2 to"):
+        segment(FILM, scenes=1, labels=Corrections({int(FILM.shots[5, 0]): 1}))
+
+
 def test_decisions_and_titles_bind_the_result(movie, tmp_path):
     draft = segment(movie[0], modalities=["colour"]).film
     flipped = [np.flatnonzero(draft.prediction)[0], np.flatnonzero(~draft.prediction)[-1]]

@@ -106,8 +106,10 @@ def export(
 
     Args:
       result: From `segment` or `detect_shots`.
+      folder: Made if it is missing.
       formats: Of `FORMATS`. By default json, csv, vtt, ffmetadata, edl, otio, xml, html and thumbnails.
       overwrite: Replace whatever is there.
+      options: The settings of clips, stills and ad breaks.
 
     Raises:
       InputError: If something else is in an output's place, and then nothing is written; or if a format

@@ -71,16 +71,19 @@ class Shots:
 
     @functools.cached_property
     def media(self) -> Media:
+        """The file's rate, timecode, picture and sound, read from it on first use."""
         return read_media(Path(self.video), self.frame_times, self.origin)
 
     @property
     def spans(self) -> Int[np.ndarray, "shot 2"]:
+        """Each shot's first and last frame."""
         edges = np.array(
             [self.first_frame, *(t.next_shot for t in self.transitions), len(self.frame_times) - 1]
         )
         return np.stack([edges[:-1], edges[1:] - 1], axis=1)
 
     def as_source(self) -> Source:
+        """What the writers of clips and copies need to find the frames again."""
         return Source(Path(self.video), self.stamps, self.frame_times, self.origin, self.media)
 
     def with_spans(self, spans: Int[np.ndarray, "shot 2"]) -> "Shots":
@@ -205,7 +208,15 @@ def score_transitions(*videos: tuple[Sequence[Transition], Sequence[Transition]]
 
 
 def score_shots(truth: Int[np.ndarray, "shot 2"], found: Shots) -> Record:
-    """Scores one video against its true shots, which leave gradual transitions as gaps."""
+    """Scores one video against its true shots, as `score_transitions` does.
+
+    Args:
+      truth: Each true shot's first and last frame. A gap is a gradual transition.
+      found: From `detect_shots`.
+
+    Returns:
+      `recall`, `precision` and `f1` under each of "total", "cuts", "graduals" and "frame_accuracy".
+    """
     return score_transitions((transitions_between(truth), found.transitions))
 
 
