@@ -149,7 +149,7 @@ def segment(
     try:
         grouped = regroup(draft, decided)
     except InputError as error:  # Grouping knows nothing of files, and a batch must say which it was.
-        raise film.error(str(error)) from error
+        raise film.error(str(error).removeprefix(f"{film.source}: ")) from error
     film = draft.film.replace(scores=grouped.scores, prediction=grouped.prediction)
     spans = scene_spans(grouped.prediction)
     _check_settings_are_met(film, spans, decided, scenes, min_length)
