@@ -148,6 +148,7 @@ class Film:
         )
 
     def without_features(self, **changes: Any) -> Self:
+        """`replace`, which also drops every modality."""
         return self.replace(features={}, present={}, encoders={}, **changes)
 
     @property
@@ -220,7 +221,11 @@ class Film:
             raise InputError(f"{path}: holds something other than plain arrays ({error})") from error
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Writes a feature file, whole or not at all. An existing one is refused unless `overwrite`."""
+        """Writes a feature file, whole or not at all.
+
+        Raises:
+          InputError: If the file exists and `overwrite` is not set.
+        """
         refuse_existing(Path(path), overwrite)
         with atomic_path(Path(path)) as scratch, zipfile.ZipFile(scratch, "w") as archive:
             # np.savez would take a modality called "file" for its own argument.

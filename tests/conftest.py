@@ -114,3 +114,13 @@ def toy_weights(tmp_path_factory):
 
 def weight_flags(weights):
     return [f"--weights={role}={folder}" for role, folder in weights.items()]
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

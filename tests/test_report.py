@@ -10,16 +10,6 @@ from lgss_jax.features.extraction import Footage
 PHONE = {"viewport": {"width": 375, "height": 600}, "has_touch": True}
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
 @pytest.fixture
 def report(tmp_path):
     """The page, with its clips and its video. Scene 3 is one frame long."""
@@ -30,8 +20,8 @@ def report(tmp_path):
     return *export(Scenes(film, footage), tmp_path / "out", ["html", "clips"]), footage.path
 
 
-def opened(browser, path, **options):
-    page = browser.new_page(**options)
+def opened(chromium, path, **options):
+    page = chromium.new_page(**options)
     page.goto(path.as_uri())
     page.wait_for_selector(".playable, .alone")
     return page
@@ -48,22 +38,22 @@ def played_to(page):
     )
 
 
-def test_the_report_plays_the_video_else_the_clips_and_needs_neither(browser, report):
+def test_the_report_plays_the_video_else_the_clips_and_needs_neither(chromium, report):
     path, clips, video = report
-    time, address = played_to(opened(browser, path))
+    time, address = played_to(opened(chromium, path))
     assert 2.9 < time < 3 and address == "../a%20%231%3F.mp4"
     video.unlink()
-    time, address = played_to(opened(browser, path))
+    time, address = played_to(opened(chromium, path))
     assert time == pytest.approx(1, abs=0.05) and address.endswith("-scene-002.mp4")
     shutil.rmtree(clips)
-    page = opened(browser, path)
+    page = opened(chromium, path)
     assert (
         page.is_visible(".hint") and not page.is_visible("video") and page.locator("img:visible").count() == 7
     )
 
 
-def test_on_a_phone_the_timeline_stays_in_reach_and_a_short_scene_can_be_tapped(browser, report):
-    page = opened(browser, report[0], **PHONE)
+def test_on_a_phone_the_timeline_stays_in_reach_and_a_short_scene_can_be_tapped(chromium, report):
+    page = opened(chromium, report[0], **PHONE)
     page.locator("footer").scroll_into_view_if_needed()
     box = page.locator(".strip a").nth(2).bounding_box()
     assert box["y"] >= 0 and min(box["width"], box["height"]) >= 44

@@ -7,7 +7,7 @@ import av
 import pysubs2
 import pytest
 from conftest import ffmpeg
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from review_tools import (
     FRAME_ON_SHOW,
     NUMBERED_SHOTS,
@@ -25,14 +25,6 @@ from lgss_jax.labelling import playback
 HOSTILE = "<img src=x onerror=alert(1)>"
 IS_SHOWN = "picture => picture.naturalWidth && picture.checkVisibility({visibilityProperty: true})"
 expect.set_options(timeout=1000 * PATIENCE_SECONDS)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

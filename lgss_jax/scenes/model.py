@@ -54,6 +54,7 @@ class SceneModel:
 
     @property
     def takes_any_features(self) -> bool:
+        """Whether it works with any modalities from any encoder, as the default model does."""
         return networks.takes_any_features(self.module)
 
     def accept(self, film: Film) -> Film:
@@ -102,7 +103,7 @@ class SceneModel:
         return dataclasses.replace(model, grouping=dataclasses.replace(by_odds_alone, **changes))
 
     def save(self, path: str | Path) -> None:
-        """Writes the model file, whole or not at all."""
+        """Writes the model file, whole or not at all, in place of any that is there."""
         members = member_count(self.module)
         header = {
             "model": {**self.spec, "members": members} if members > 1 else self.spec,

@@ -23,6 +23,7 @@ const NAMES = {
   stills: "Full-size stills",
   clips: "Video clips",
   mp4: "MP4 with chapters",
+  mov: "MOV with chapters",
   mkv: "MKV with chapters",
   training: "Training files",
 };
