@@ -190,7 +190,8 @@ def print_metrics(result: Mapping[str, Any], as_json: bool) -> None:
         rows = [*stage["films"], {"film": "all films", **stage}]
         if any(stage.get("spread", {}).values()):
             rows.append({"film": "s.d. over seeds", **stage["spread"]})
-        rows += [{"film": f"annotator {name}", **row} for name, row in stage.get("annotators", {}).items()]
+        for name, row in stage.get("annotators", {}).items():
+            rows.append({"film": f"annotator {name.removeprefix('annotator_')}", **row})
         print_table(
             title, ["film", *_HEADINGS.values()], ([row["film"], *map(row.get, _HEADINGS)] for row in rows)
         )
