@@ -1,8 +1,8 @@
-"""MASRC's released model and recipe, followed by this project's grouping.
+"""MASRC's released model and training, followed by this project's grouping.
 
     lgss train --config=masrc --workdir=runs/masrc --config.data.path=FOLDER
 
-Its paper reports 0.674 AP on MovieNet, without grouping. The recipe needs about that much data: on few
+Its paper reports 0.674 AP on MovieNet, without grouping. It needs about that much data: on few
 films, use `masrc_small`. docs/masrc.md lists where this differs from the released code.
 """
 

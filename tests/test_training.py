@@ -215,3 +215,8 @@ def test_demo(tmp_path):
     assert result["miou"] > result["local"]["miou"]
     assert (tmp_path / result["picture"]).read_bytes().startswith(b"\x89PNG")
     assert 4 <= len(result["movie"]["scenes"]) <= 6 and (tmp_path / result["report"]).is_file()
+
+
+def test_the_default_model_is_not_tested_on_its_own_films(shared, tmp_path):
+    with pytest.raises(InputError, match="cannot be a test film"):
+        lgss_jax.evaluate(tmp_path, data=shared / "data/bbc", model="default")

@@ -184,7 +184,7 @@ def print_metrics(result: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         return print_json(result)
     stages = {"Scores": result}
-    if "local" in result:
+    if "local" in result and result["local"]["films"] != result["films"]:
         stages = {"Before grouping": result["local"], "After grouping": result}
     for title, stage in stages.items():
         rows = [*stage["films"], {"film": "all films", **stage}]

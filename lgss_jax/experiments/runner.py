@@ -179,8 +179,8 @@ class _Runner:
             source = self.config_of(row, seed, -1, changes)
         key = self._key(row, config, row.baseline, row.zero_shot, source and self._key(row, source))
         folder, code = self.workdir / "results" / key, code_in(config.to_dict())
-        if config.init not in ("", "default"):
-            code[f"the model {config.init}"] = str(weights_checksum(config.init))
+        if weights := weights_checksum(config.init):
+            code[f"the model {config.init}"] = str(weights)
         if not folder.exists():
             films = self._predict(row, config, source)
             with atomic_folder(folder) as scratch:

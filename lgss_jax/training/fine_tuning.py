@@ -72,5 +72,7 @@ def films_seen_by(name: str | Path) -> dict[str, str]:
 
 
 def weights_checksum(name: str) -> int | None:
-    """Tells a model from another that later takes its name."""
-    return checksum(*jax.tree.leaves(load_source(name).variables)) if name else None
+    """Tells a model from another that later takes its name. An upgrade may replace the default one."""
+    if name in ("", "default"):
+        return None
+    return checksum(*jax.tree.leaves(load_source(name).variables))

@@ -148,7 +148,7 @@ def open_dataset(config: ConfigDict, module: nn.Module, splits: Splits | None = 
         splits = _with_loaders(splits, lambda load: functools.partial(_with_made_up_labels, load))
     for split in ("train", "val"):
         if not splits[split]:
-            raise InputError(f"{config.data.path}: the {split} split is empty")
+            raise InputError(f"{config.data.path}: the {split} split is empty; give it some of the films")
     schema = Schema.of(network_input(module, splits["train"][0].load()))
     facts = survey(splits, None if takes_any_features(module) else schema)
     if sum(film.size_in_bytes for film in facts.values()) < _KEPT_IN_MEMORY:
