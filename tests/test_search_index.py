@@ -202,6 +202,15 @@ def test_a_transcript_outlives_the_cache_and_moves(shelf, tmp_path, monkeypatch)
     assert not shelf.find(TOY_PHRASE)
 
 
+def test_a_video_that_is_saved_again_stays_transcribed_and_thorough(shelf):
+    video = shelf.folder / "talk.mp4"
+    shelf.update(video, transcribe=True, thorough=True)
+    video.write_bytes(video.read_bytes() + b"\0\0\0\x08free")  # An empty box, as a tag editor leaves.
+    assert shelf.update() == {"other.mp4": "unchanged", "talk.mp4": "updated"}
+    assert shelf.find(TOY_PHRASE) == [("talk.mp4", 0)]
+    assert [entry.thorough for entry in IndexFile(shelf.index).entries()] == [False, True]
+
+
 def test_a_phrase_that_whisper_leaves_open_stays_in_its_shot(toy_weights, tmp_path, monkeypatch):
     video = write_cards(tmp_path / "hum.mp4", [0, 1, 2, 3], seconds=4, heard=(0, 16))
     monkeypatch.setattr(Whisper, "transcribe", lambda *_: [(0.0, 29.0, "Good morning")])

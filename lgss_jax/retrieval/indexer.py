@@ -97,8 +97,9 @@ class Indexer:
         dates = _file_dates(video) if video.is_file() else []  # First, so that a change meanwhile is noticed.
         content = content_id(video)
         earlier = at_path if at_path and at_path.content == content else self._moved_entry(content)
-        analysis, thorough = self._analysis(video, content)
-        lines, transcriber = self._lines(video, content, analysis, earlier)
+        analysis, thorough = self._analysis(video, content, at_path)
+        whisper = self._whisper or self._earlier_whisper(at_path, content)
+        lines, transcriber = self._lines(video, content, analysis, earlier, whisper)
         entry = Entry(
             path=str(path),
             found_at=str(found_at),
@@ -131,16 +132,24 @@ class Indexer:
                     return entry
         return None
 
-    def _analysis(self, video: Path, content: str) -> tuple[Analysis, bool]:
+    def _analysis(self, video: Path, content: str, at_path: Entry | None) -> tuple[Analysis, bool]:
         """That of a file with the same content, or a new one; and whether it is thorough, which it stays."""
         with self._index.reading(missing_ok=True) as snapshot:
-            thorough = self._thorough or snapshot.has_thorough(content)
+            thorough = self._thorough or bool(at_path and at_path.thorough) or snapshot.has_thorough(content)
             if twin := snapshot.entry_made_by(content, self._method, thorough):
                 return snapshot.analysis(twin), thorough
         return analyse(video, self._model, self._embedder, self._weights, thorough=thorough), thorough
 
+    def _earlier_whisper(self, at_path: Entry | None, content: str) -> Checkpoint | None:
+        """What transcribed a file before it changed. Even a new title in its tags would lose the words."""
+        with self._index.reading(missing_ok=True) as snapshot:
+            made_by = snapshot.transcriber(at_path.content) if at_path else None
+            if made_by is None or snapshot.transcriber(content) is not None:
+                return None
+        return Weights(self._weights).open("transcriber", "whisper", made_by=made_by)
+
     def _lines(
-        self, video: Path, content: str, analysis: Analysis, earlier: Entry | None
+        self, video: Path, content: str, analysis: Analysis, earlier: Entry | None, whisper: Checkpoint | None
     ) -> tuple[list[Line], str | None]:
         """The subtitles and then the transcript, and what made that. Once made, it stays unasked."""
         subtitles = [Line(*cue) for cue in video_cues(video, analysis.origin)]
@@ -149,11 +158,9 @@ class Indexer:
             is_released = earlier and not earlier.method and snapshot.entry_at(earlier.path)
             scene_texts = snapshot.lines(earlier.path) if earlier and is_released else []
         transcript = stored
-        if self._whisper and (not stored or stored.transcriber != self._whisper.identity):
+        if whisper and (not stored or stored.transcriber != whisper.identity):
             seconds = float(analysis.shots["end"][-1])
-            transcript = Transcript(
-                self._whisper.identity, transcribe(video, analysis.origin, seconds, self._whisper)
-            )
+            transcript = Transcript(whisper.identity, transcribe(video, analysis.origin, seconds, whisper))
         elif scene_texts and not stored:
             transcript = recover_transcript(video, content, scene_texts, subtitles)
         if not transcript:

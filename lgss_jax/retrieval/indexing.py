@@ -79,6 +79,9 @@ def remove_videos(
 
     Returns:
       A change for each video, and a "failed" one for each name that fits no video, or several.
+
+    Raises:
+      InputError: The index cannot be read or written.
     """
     file = IndexFile(index)
     entries = file.entries()

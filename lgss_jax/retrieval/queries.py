@@ -118,7 +118,7 @@ class Searcher:
         return [_hit(library, shot, score, matches, whole_scene=scenes) for shot, score in best]
 
     def shot_at(self, video: str | Path, seconds: float) -> str:
-        """The shot that shows at this time, as an example."""
+        """The shot that shows at this time, as "VIDEO#SHOT"; an `InputError` for an unknown video."""
         library = self._current()
         number = library.names.find(video)
         starts = library.shots["start"][library.shots_of(number)]
@@ -134,6 +134,7 @@ class Searcher:
         return {entry.content: entry.path for entry in entries}
 
     def names(self) -> VideoNames:
+        """The short names of the videos that are in the index now."""
         return self._current().names
 
     def _current(self) -> Library:

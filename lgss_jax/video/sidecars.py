@@ -41,9 +41,8 @@ def _beside(video: Path) -> list[Path]:
     """A folder is listed once for all its videos, until it changes."""
     folder, suffixes = video.parent.absolute(), VIDEO_SUFFIXES | {video.suffix.lower()}
     status = folder.stat()
-    if (
-        abs(time.time() - status.st_ctime) < _COARSEST_CLOCK_SECONDS
-    ):  # Another change might get the same date.
+    just_changed = abs(time.time() - status.st_ctime) < _COARSEST_CLOCK_SECONDS
+    if just_changed:  # Another change might get the same date.
         return sidecars_in(folder, suffixes).get(video.name, [])
     return _remembered_sidecars(folder, suffixes, status.st_mtime_ns, status.st_ctime_ns).get(video.name, [])
 

@@ -12,8 +12,8 @@ import pysubs2
 from lgss_jax.errors import InputError
 from lgss_jax.support.progress import log
 from lgss_jax.support.text_rows import read_text
+from lgss_jax.video.container import open_container
 from lgss_jax.video.sidecars import subtitle_files
-from lgss_jax.video.source import open_container
 
 _TIME = r"(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,9}))?"
 _TIMING = re.compile(rf"{_TIME}\s*-{{1,3}}>\s*{_TIME}(?:\s.*)?")
