@@ -124,3 +124,11 @@ def chromium():
         pytest.skip("needs Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Some tests log file names that are not UTF-8, which a worker could not send in its report."""
+    report = yield
+    report.sections = [(title, text.encode(errors="replace").decode()) for title, text in report.sections]
+    return report

@@ -6,6 +6,7 @@ import lgss_jax.datasets  # noqa: F401
 import numpy as np
 import pytest
 import tensorflow_datasets as tfds
+from conftest import write_films
 from dataset_helpers import names_by_split, write
 
 from lgss_jax import InputError, prepare, synthetic_film

@@ -25,6 +25,7 @@ def test_extract_writes_a_feature_file(movie, toy_weights, tmp_path):
     np.testing.assert_equal(film.shots, movie[1].shots)
     assert film.features["audio"].shape[1:] == (257, 90) and film.encoders["place"].startswith("dinov2:")
     assert film.mask("background").all() and not film.mask("speech").any()
+    film.with_modalities(["place"]).save(tmp_path / "movie.npz", overwrite=True)  # Now it is the user's work.
     assert "already exists" in lgss("extract", movie[0], *flags, succeeds=False).stderr
 
 
