@@ -3,6 +3,7 @@ import errno
 import os
 import shutil
 import signal
+import sys
 
 import av
 import numpy as np
@@ -76,6 +77,15 @@ def test_clips_keep_values_and_tags(tmp_path, options, matrix, codec):
         before.get(tag) for tag in TAGS
     ]
     assert first_pixel(clip) == pytest.approx(first_pixel(source), abs=3)
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or os.geteuid() != 0, reason="only root can take real-time priority"
+)
+def test_av1_does_not_leave_its_caller_at_real_time_priority(tmp_path):
+    before = os.sched_getscheduler(0)
+    clips_of(green(tmp_path / "a.mp4", "-pix_fmt yuv420p"), tmp_path, codec="av1")
+    assert os.sched_getscheduler(0) == before
 
 
 @pytest.mark.parametrize("codec", ["h264", "hevc"])

@@ -20,6 +20,7 @@ from lgss_jax.video.codecs import AAC_BITS_A_CHANNEL, CODECS, PCM, Encoding, aac
 from lgss_jax.video.container import open_container
 from lgss_jax.video.conversion import PROGRESSIVE, Faithful, ForBrowsers
 from lgss_jax.video.media import Source
+from lgss_jax.video.scheduling import priority_kept
 from lgss_jax.video.sound import Sound
 from lgss_jax.video.source import Video
 from lgss_jax.video.writer import open_output
@@ -115,6 +116,8 @@ def _encode(
                 elif timecode := source.media.timecode_at(times[0]):
                     file.metadata["timecode"] = timecode
                 writers = [_SoundWriter(file, *pair) for pair in zip(tracks, sounds, strict=True)]
+                with priority_kept():
+                    file.start_encoding()
                 own = itertools.chain([head], itertools.islice(frames, clip.last_frame - clip.first_frame))
                 _write(file, picture, own, times, writers, advance)
 
