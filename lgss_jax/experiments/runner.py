@@ -25,6 +25,7 @@ from lgss_jax.film import Film
 from lgss_jax.metrics import score
 from lgss_jax.scenes.draft import Decision
 from lgss_jax.scenes.model import SceneModel
+from lgss_jax.scenes.similarity import content_modalities
 from lgss_jax.support.files import atomic_folder, checksum, write_json
 from lgss_jax.support.progress import log
 from lgss_jax.training.fine_tuning import films_seen_by, weights_checksum
@@ -69,7 +70,7 @@ def run_experiment(config: ConfigDict, workdir: str | Path) -> Record:
     found = find_films(config.data.path)
     folds = max(min(config.data.folds, len(found[UNSPLIT])), 1) if UNSPLIT in found else 1
     first_film = next(iter(found.values()))[0].load()
-    rows = config.rows(sorted(first_film.features, key=lambda name: name != "place"))
+    rows = config.rows(sorted(content_modalities(first_film), key=lambda name: name != "place"))
     rows = [_with_config_found(row, config.rows) for row in rows]
     if repeated := [
         label for label, count in collections.Counter(row.label for row in rows).items() if count > 1

@@ -46,10 +46,16 @@ def modality_changes(film: Film, modality: str) -> Float[np.ndarray, " cut"]:
     return shares
 
 
+def _all_changes(film: Film) -> dict[str, Float[np.ndarray, " cut"]]:
+    from lgss_jax.scenes.similarity import content_modalities
+
+    return {name: modality_changes(film, name) for name in content_modalities(film)}
+
+
 def as_html(cutlist: Cutlist, folder: Path, encoding: Encoding, trim_transitions: bool) -> str:
     """A page for `folder`. It plays the video or the clips if it finds them, and needs neither."""
     film = cutlist.scenes.film if cutlist.scenes else None
-    changes = {name: modality_changes(film, name) for name in film.features} if film else {}
+    changes = _all_changes(film) if film and film.features else {}
     clips = planned_clips(cutlist, encoding, trim_transitions) if cutlist.video else {}
     outputs = f"{cutlist.source.stem}.{cutlist.kind}s"
 

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy.lib.stride_tricks import sliding_window_view
 
+from lgss_jax import cut_evidence
 from lgss_jax.film import Film
 from lgss_jax.scenes.cut_statistics import likeness_statistics, pacing_statistics
 from lgss_jax.support.spectrogram import is_spectrogram
@@ -50,9 +51,7 @@ def describe_cuts(film: Film) -> Film:
     Raises:
       InputError: The film has no features.
     """
-    if not film.features:
-        raise film.error("holds no features")
-    bands = {name: modality_bands(film, name) for name in film.features}
+    bands = {name: modality_bands(film, name) for name in content_modalities(film)}
     cosines = _content_and_colour({name: pair.cosine for name, pair in bands.items()})
     ranks = _content_and_colour({name: pair.rank for name, pair in bands.items()})
     columns = [likeness_statistics(patches(band)) for band in (*cosines, *ranks)]
@@ -66,7 +65,25 @@ def describe_cuts(film: Film) -> Film:
 
 def shot_vectors(film: Film, *, centre: bool = True) -> Vectors:
     """Each modality at unit length, side by side, so that a cosine is the mean over modalities."""
-    return np.concatenate([unit_rows(film, name, centre=centre) for name in film.features], axis=1)
+    return np.concatenate([unit_rows(film, name, centre=centre) for name in content_modalities(film)], axis=1)
+
+
+def has_cut_evidence(film: Film) -> bool:
+    """A modality of that name but of another shape is the user's own, and describes shots."""
+    rows = film.features.get(cut_evidence.MODALITY)
+    return rows is not None and rows.shape[1:] == (len(cut_evidence.CutEvidence._fields),)
+
+
+def content_modalities(film: Film) -> list[str]:
+    """Those that describe shots, which is all but the evidence at the cuts.
+
+    Raises:
+      InputError: The film has none.
+    """
+    names = [name for name in film.features if name != cut_evidence.MODALITY or not has_cut_evidence(film)]
+    if not names:
+        raise film.error("holds no features of its shots" if film.features else "holds no features")
+    return names
 
 
 def unit_rows(film: Film, modality: str, *, centre: bool = True) -> Vectors:

@@ -8,6 +8,7 @@ import numpy as np
 from lgss_jax.data.film_ref import FilmRef
 from lgss_jax.errors import InputError
 from lgss_jax.film import Film
+from lgss_jax.scenes.similarity import content_modalities
 
 # With fewer, a shot list may be an assumed one, which different films share.
 _FEWEST_SHOT_LENGTHS = 10
@@ -27,8 +28,9 @@ def fingerprints(film: Film) -> list[str]:
     So a copy is known with fewer or more modalities, with another encoder's, or at half precision.
     """
     found = []
-    for rows in film.features.values():
-        columns = rows.reshape(len(film), -1)
+    # Different films of hard cuts alone may have the same evidence at their cuts.
+    for name in content_modalities(film) if film.features else ():
+        columns = film.features[name].reshape(len(film), -1)
         sample = columns[:, :: 1 + columns.size // _SAMPLED_VALUES]
         if (sample != sample[0]).any():
             with np.errstate(over="ignore"):

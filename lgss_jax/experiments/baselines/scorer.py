@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from lgss_jax.film import Film
-from lgss_jax.scenes.similarity import shot_vectors
+from lgss_jax.scenes.similarity import content_modalities, shot_vectors
 
 Vectors = Float[np.ndarray, "shot width"]
 Scores = Float[np.ndarray, " cut"]
@@ -16,4 +16,4 @@ Scorer = Callable[[Vectors, np.random.Generator], Scores]
 
 def unit_vectors(film: Film) -> Vectors:
     """All modalities side by side, centred on the film. A shot that has them all is of unit length."""
-    return shot_vectors(film) / np.float32(np.sqrt(len(film.features)))
+    return shot_vectors(film) / np.float32(np.sqrt(len(content_modalities(film))))

@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
+from lgss_jax import cut_evidence
 from lgss_jax.film import UNKNOWN, Film
+from lgss_jax.scenes.similarity import content_modalities, has_cut_evidence
 
 _DROPPED_SHOT_SHARES = (0, 0, 0.1, 0.2)
 _SCENE_SWAP_CHANCE = 0.25
@@ -51,10 +53,13 @@ def spliced(random: np.random.Generator, shots: int) -> Edit:
 def edited(film: Film, edit: Edit) -> Film:
     lengths = (film.shots[:, 1] - film.shots[:, 0] + 1)[edit.order]
     ends = lengths.cumsum()
+    features = {name: rows[edit.order] for name, rows in film.features.items()}
+    if has_cut_evidence(film):
+        features[cut_evidence.MODALITY] = _evidence_in_order(film.features[cut_evidence.MODALITY], edit.order)
     return Film(
         name=film.name,
         shots=np.stack([ends - lengths, ends - 1], axis=1),
-        features={name: rows[edit.order] for name, rows in film.features.items()},
+        features=features,
         present={name: mask[edit.order] for name, mask in film.present.items()},
         boundary=edit.labels,
         fps=film.fps,
@@ -63,13 +68,27 @@ def edited(film: Film, edit: Edit) -> Film:
     )
 
 
+def _evidence_in_order(
+    rows: Float[np.ndarray, "shot column"], order: Int[np.ndarray, " kept"]
+) -> Float[np.ndarray, "kept column"]:
+    """Each shot keeps the cut that it is left by, which in a film run backwards is the one before it."""
+    steps = np.diff(order)
+    if (steps < 0).sum() > (steps > 0).sum():
+        before = cut_evidence.CutEvidence(*np.roll(rows, 1, axis=0).T)
+        rows = before._replace(
+            silence_before=before.silence_after, silence_after=before.silence_before
+        ).rows()
+    return np.pad(rows[order[:-1]], ((0, 1), (0, 0)))
+
+
 def with_feature_dropout(random: np.random.Generator, film: Film) -> Film:
     """As if from other encoders: a modality may be lost, and the others lose some of their columns."""
-    names = list(film.features)
+    names = content_modalities(film)
     if len(names) > 1 and random.random() < _LOST_MODALITY_CHANCE:
-        names.pop(random.integers(len(names)))
-    film, features = film.with_modalities(names), {}
-    for name, rows in film.features.items():
-        is_kept = random.random(rows.shape[1:]) < random.choice(_KEPT_FEATURE_SHARES)
-        features[name] = np.where(is_kept, rows, 0)
+        lost = names.pop(random.integers(len(names)))
+        film = film.with_modalities(film.features.keys() - {lost})
+    features = dict(film.features)
+    for name in names:
+        is_kept = random.random(features[name].shape[1:]) < random.choice(_KEPT_FEATURE_SHARES)
+        features[name] = np.where(is_kept, features[name], 0)
     return film.replace(features=features)
