@@ -18,6 +18,7 @@ from lgss_jax.scenes.corrections import Corrections
 from lgss_jax.scenes.label_files import unused_decisions
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.scenes.titles import automatic_titles, chapter_titles, check_sources
+from lgss_jax.shots.settings import DEFAULT_SETTINGS, ShotSettings
 from lgss_jax.shots.transitions import Record, interval_record, transitions_between
 from lgss_jax.support.progress import log
 from lgss_jax.video.extent import Extent
@@ -89,6 +90,9 @@ def segment(
     shots: ShotList | None = None,
     modalities: Sequence[str] | None = None,
     detector: str = "learned",
+    sensitivity: float = 0.0,
+    min_shot_length: float = 0.0,
+    crop: Sequence[float] | None = None,
     weights: Mapping[str, str] | None = None,
     start: float = 0.0,
     end: float | None = None,
@@ -109,7 +113,7 @@ def segment(
       shots: For a video, a shot list to use in place of detection.
       modalities: Which to use. By default: what the model needs, else all of a file's, else place and colour.
       weights: Maps roles to models' names or folders.
-      detector, start, end, allow_truncated: As for `detect_shots`.
+      detector, sensitivity, min_shot_length, crop, start, end, allow_truncated: As for `extract`.
       labels: A person's decisions, which bind the result: the review page's labels file, or a labelled
         feature file or `Film`.
       labeller: Whose decisions to take, if the labels file has several people's.
@@ -120,6 +124,7 @@ def segment(
     Raises:
       InputError: If an input cannot be used, or no scenes meet the settings and decisions.
     """
+    settings = ShotSettings.checked(detector, sensitivity, min_shot_length, crop)
     extent = Extent(start, end, allow_truncated)
     check_sources(titles)
     model = _adjusted(model, detail, scenes, min_length)
@@ -128,13 +133,15 @@ def segment(
         film, footage = source if isinstance(source, Film) else Film.load(source), None
         if shots is not None:
             raise film.error("a feature file has its own shots, so no shot list can be given")
+        if dataclasses.replace(settings, detector=DEFAULT_SETTINGS.detector) != DEFAULT_SETTINGS:
+            raise film.error("a sensitivity, a least shot length or a crop needs the video, not its features")
         if titles:
             raise film.error("automatic titles need the video, not its features")
         corrections = _corrections(labels, labeller, film, film.shots)
         film = _within(film.with_modalities(tuple(modalities)) if modalities else film, extent)
     else:
         encoders = modalities_for(model, source, modalities, weights)
-        footage = Footage(source, shots, detector, extent, upcoming=[*encoders, *also])
+        footage = Footage(source, shots, settings, extent, upcoming=[*encoders, *also])
         corrections = _corrections(labels, labeller, source, footage.shots)
         mended = corrections.mend(footage.shots, detected=shots is None)
         if not np.array_equal(mended, footage.shots):

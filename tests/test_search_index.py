@@ -387,3 +387,15 @@ def test_a_released_transcript_survives_without_the_cache(released):
         assert released.update(released.folder / "video.mp4") == {"video.mp4": status}
         hit = lgss_jax.search("nightingale", released.index, TEXT)[0]
         assert (hit["scene"], hit["text"]) == (0, "Whisper heard a nightingale.")
+
+
+def test_a_video_keeps_its_shot_settings(shelf):
+    def shots():
+        return [video["shots"] for video in list_videos(shelf.index)]
+
+    assert shelf.update(shelf.folder / "talk.mp4", min_shot_length=60) == {"talk.mp4": "updated"}
+    (shelf.folder / "talk.mp4").rename(shelf.folder / "talk.mov")
+    assert shelf.update() == {"other.mp4": "unchanged", "talk.mov": "moved"}
+    assert shots() == [4, 1]
+    assert shelf.update(min_shot_length=0) == {"other.mp4": "unchanged", "talk.mov": "updated"}
+    assert shots() == [4, 4]

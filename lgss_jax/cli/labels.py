@@ -8,16 +8,20 @@ import typer
 
 import lgss_jax
 from lgss_jax.cli.options import (
+    Crop,
     Json,
+    MinShotLength,
     Modalities,
     Overwrite,
     OwnConfig,
+    Sensitivity,
     ShotList,
     Videos,
     Weights,
     Workdir,
     load_model,
     modality_names,
+    shot_options,
     weight_names,
 )
 from lgss_jax.cli.output import for_each_with_folder, print_json, print_table
@@ -42,6 +46,9 @@ def review(
     blind: Annotated[bool, typer.Option("--blind", help="Never show the model's predictions.")] = False,
     index: Annotated[Path | None, typer.Option(help="A search index, to search from the page.")] = None,
     shot_list: ShotList = None,
+    sensitivity: Sensitivity = None,
+    min_shot_length: MinShotLength = None,
+    crop: Crop = None,
     workdir: Workdir = None,
     config: OwnConfig = None,
     modalities: Modalities = None,
@@ -60,6 +67,7 @@ def review(
         shots=shot_list,
         modalities=modality_names(modalities),
         weights=weight_names(weights),
+        **shot_options(sensitivity, min_shot_length, crop),
     )
 
 
@@ -70,12 +78,15 @@ def export_labels(
     labels: LabelFile = None,
     labeller: Labeller = None,
     modalities: Modalities = None,
+    crop: Crop = None,
     weights: Weights = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Write one labeller's decisions as feature files and MovieNet label files."""
     from lgss_jax.features.modalities import DEFAULT_NAMES
+
+    shares = shot_options(None, None, crop).get("crop")
 
     def write(video: Path, folder: Path) -> None:
         result = lgss_jax.export_labels(
@@ -84,6 +95,7 @@ def export_labels(
             labels,
             labeller or getpass.getuser(),
             modality_names(modalities) or DEFAULT_NAMES,
+            crop=shares,
             weights=weight_names(weights),
             overwrite=overwrite,
         )

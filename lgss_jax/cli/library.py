@@ -7,13 +7,17 @@ import typer
 
 import lgss_jax
 from lgss_jax.cli.options import (
+    Crop,
     Json,
+    MinShotLength,
     Overwrite,
     OwnConfig,
+    Sensitivity,
     Videos,
     Weights,
     Workdir,
     load_model,
+    shot_options,
     split_commas,
     weight_names,
 )
@@ -57,12 +61,15 @@ def index_videos(
     thorough: Annotated[
         bool, typer.Option("--thorough", help="Look at three frames of every shot, not only of long ones.")
     ] = False,
+    sensitivity: Sensitivity = None,
+    min_shot_length: MinShotLength = None,
+    crop: Crop = None,
     workdir: Workdir = None,
     config: OwnConfig = None,
     weights: Weights = None,
     as_json: Json = False,
 ) -> None:
-    """Add videos to a search index, or keep it in step with a folder."""
+    """Add videos to a search index, or keep it in step with a folder. Videos keep their shot settings."""
 
     def report(change: "Change") -> None:
         if change["status"] == "failed":
@@ -83,6 +90,7 @@ def index_videos(
             thorough=thorough,
             weights=weight_names(weights),
             report=report,
+            **shot_options(sensitivity, min_shot_length, crop),
         )
     if any(change["status"] == "failed" for change in changes):
         raise typer.Exit(1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import typer
 
@@ -13,6 +13,16 @@ from lgss_jax.support.timecode import TIMECODE, parse_clock
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON line per result.")]
 Videos = Annotated[list[Path], typer.Argument(help="Video files, or folders of them.", readable=False)]
 Detector = Annotated[str, typer.Option(help="learned, or cuhk for the TRECVID 2006 paper's.")]
+Sensitivity = Annotated[
+    float | None, typer.Option(help="Try 1 or 2 for more shots, -1 or -2 for fewer. Default: 0.")
+]
+MinShotLength = Annotated[float | None, typer.Option(help="The shortest shot, in seconds. Default: 0.")]
+Crop = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LEFT,TOP,WIDTH,HEIGHT", help="Look only at this part of the picture, in shares from 0 to 1."
+    ),
+]
 Modalities = Annotated[
     list[str] | None,
     typer.Option(
@@ -51,6 +61,30 @@ def range_reader(start: str | None, end: str | None) -> Callable[[Path], tuple[f
         return seconds_in(source, start or "0"), None if end is None else seconds_in(source, end)
 
     return range_in
+
+
+class ShotOptions(TypedDict, total=False):
+    sensitivity: float
+    min_shot_length: float
+    crop: list[float]
+
+
+def shot_options(sensitivity: float | None, min_shot_length: float | None, crop: str | None) -> ShotOptions:
+    """Those that were given, as keyword arguments. They are checked now, and not once for each video."""
+    from lgss_jax.shots.settings import ShotSettings
+
+    options = ShotOptions()
+    if sensitivity is not None:
+        options["sensitivity"] = sensitivity
+    if min_shot_length is not None:
+        options["min_shot_length"] = min_shot_length
+    if crop is not None:
+        try:
+            options["crop"] = [float(share) for share in crop.split(",")]
+        except ValueError:
+            raise InputError(f"--crop takes four numbers, such as 0.5,0,0.5,0.5, not '{crop}'") from None
+    ShotSettings.checked(**options)
+    return options
 
 
 def split_commas(values: list[str] | None) -> list[str]:

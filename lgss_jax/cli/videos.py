@@ -9,12 +9,15 @@ import lgss_jax
 from lgss_jax.cli.export_options import Exporter, with_exporter
 from lgss_jax.cli.options import (
     AllowTruncated,
+    Crop,
     Detector,
     End,
     Json,
+    MinShotLength,
     Modalities,
     Overwrite,
     OwnConfig,
+    Sensitivity,
     ShotList,
     Start,
     Videos,
@@ -23,6 +26,7 @@ from lgss_jax.cli.options import (
     load_model,
     modality_names,
     range_reader,
+    shot_options,
     split_commas,
     weight_names,
 )
@@ -40,6 +44,9 @@ def shots(
     videos: Videos,
     exporter: Exporter,
     detector: Detector = "learned",
+    sensitivity: Sensitivity = None,
+    min_shot_length: MinShotLength = None,
+    crop: Crop = None,
     truth: Annotated[Path | None, typer.Option(help="A true shot list to score against.")] = None,
     start: Start = None,
     end: End = None,
@@ -53,12 +60,13 @@ def shots(
     _only_with_one(videos, "--truth", truth)
     true_shots = open_shot_list(truth) if truth else None
     range_in = range_reader(start, end)
+    options = shot_options(sensitivity, min_shot_length, crop)
 
     def report(video: Path, folder: Path) -> None:
         exporter.check(video, "shot", folder)
         extent = Extent(*range_in(video), allow_truncated)
         found = lgss_jax.detect_shots(
-            video, detector, start=extent.start, end=extent.end, allow_truncated=allow_truncated
+            video, detector, start=extent.start, end=extent.end, allow_truncated=allow_truncated, **options
         )
         record, breaks = found.as_record(), exporter.find_breaks(found)
         if true_shots:
@@ -77,6 +85,9 @@ def extract(
     modalities: Modalities = None,
     shot_list: ShotList = None,
     detector: Detector = "learned",
+    sensitivity: Sensitivity = None,
+    min_shot_length: MinShotLength = None,
+    crop: Crop = None,
     weights: Weights = None,
     start: Start = None,
     end: End = None,
@@ -91,6 +102,7 @@ def extract(
     _only_with_one(videos, "--shots", shot_list)
     names, roles = modality_names(modalities) or DEFAULT_NAMES, weight_names(weights)
     range_in = range_reader(start, end)
+    options = shot_options(sensitivity, min_shot_length, crop)
 
     def write(video: Path, folder: Path) -> None:
         path = folder / f"{video.stem}.npz"
@@ -105,8 +117,9 @@ def extract(
             start=first,
             end=last,
             allow_truncated=allow_truncated,
+            **options,
         )
-        job = (file_state(video), film.shots.tolist(), film.encoders)
+        job = (file_state(video), film.shots.tolist(), film.encoders, *options.get("crop", ()))
         if is_due(path, job, overwrite):
             with receipted_path(path, job) as scratch:
                 film.save(scratch)
@@ -149,6 +162,9 @@ def segment(
     config: OwnConfig = None,
     modalities: Modalities = None,
     detector: Detector = "learned",
+    sensitivity: Sensitivity = None,
+    min_shot_length: MinShotLength = None,
+    crop: Crop = None,
     weights: Weights = None,
     as_json: Json = False,
 ) -> None:
@@ -157,6 +173,7 @@ def segment(
 
     _only_with_one(inputs, "--shots", shot_list)
     range_in = range_reader(start, end)
+    options = shot_options(sensitivity, min_shot_length, crop)
     own_places = read_places(places) if places else None
     title_sources = [*split_commas(titles), "place"] if places else split_commas(titles)
     model = load_model(workdir, config)
@@ -181,6 +198,7 @@ def segment(
             labeller=labeller,
             titles=title_sources,
             places=own_places,
+            **options,
         )
         breaks = exporter.find_breaks(result)
         print_scenes(result.as_record(), as_json, breaks)

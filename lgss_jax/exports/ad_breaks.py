@@ -133,10 +133,8 @@ def _blackness(cutlist: Cutlist, pieces: list[Piece]) -> Float[np.ndarray, " pie
     video = cutlist.require_video()
     beside = [(piece.first_frame - 1, piece.first_frame) for piece in pieces]
     wanted = sorted({frame for pair in beside for frame in pair})
-    levels = {
-        frame: np.percentile(np.asarray(picture), _BRIGHTEST_PERCENTILE)
-        for frame, picture in read_pictures(cutlist.source, wanted, video.stamps, video.bars, _PICTURE_SIDE)
-    }
+    pictures = read_pictures(cutlist.source, wanted, video.stamps, video.bars, _PICTURE_SIDE, video.crop)
+    levels = {frame: np.percentile(np.asarray(picture), _BRIGHTEST_PERCENTILE) for frame, picture in pictures}
     darker = [min(levels[before], levels[after]) for before, after in beside]
     return np.interp(darker, [_BLACK, _LIT], [1, 0])
 

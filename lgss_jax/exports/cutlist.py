@@ -88,7 +88,7 @@ class Cutlist:
         from lgss_jax.features.modalities import THUMBNAIL
 
         video, middles = self.require_video(), self.shots.sum(axis=1) // 2
-        pictures = read_pictures(self.source, middles.tolist(), video.stamps, video.bars)
+        pictures = read_pictures(self.source, middles.tolist(), video.stamps, video.bars, crop=video.crop)
         return [np.asarray(THUMBNAIL.describe([[picture]])[0]).tobytes() for _, picture in pictures]
 
 

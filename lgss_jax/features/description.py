@@ -49,7 +49,7 @@ def describe_shots(
 ) -> dict[str, Rows]:
     """Each modality's rows, by its name. `detected` is from the pass that found the video's frames."""
     # What changes the pictures, besides the file. The bars depend on the extent.
-    pictures = (tuple(map(float, detected.bars)), detected.media.hdr)
+    pictures = (tuple(map(float, detected.bars)), detected.media.hdr, detected.crop)
     known = [_KnownRows(each, cache.within(each.name, each.encoder, pictures)) for each in modalities]
     spans = [(first, last) for first, last in shots.tolist()]
     if batches := _unknown_in_batches(spans, known):

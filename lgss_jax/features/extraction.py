@@ -17,13 +17,14 @@ from lgss_jax.features.description import describe_shots
 from lgss_jax.features.modalities import DEFAULT_NAMES, THUMBNAIL, Modality, Rows, open_modalities
 from lgss_jax.film import Film
 from lgss_jax.shots import network
-from lgss_jax.shots.detect import detect_shots
+from lgss_jax.shots.detect import find_shots
 from lgss_jax.shots.lists import open_shot_list
+from lgss_jax.shots.settings import DEFAULT_SETTINGS, ShotSettings
 from lgss_jax.shots.transitions import Shots, Transition
 from lgss_jax.video.extent import WHOLE, Extent
 from lgss_jax.video.media import Media
 
-_DETECTION_VERSION = 2  # Changes whenever decoding or detection would give other shots.
+_DETECTION_VERSION = 3  # Changes whenever decoding or detection would give other shots.
 
 ShotList = Int[np.ndarray, "shot 2"] | str | Path
 
@@ -39,18 +40,18 @@ class Footage:
         self,
         path: str | Path,
         shots: ShotList | None = None,
-        detector: str = "learned",
+        settings: ShotSettings = DEFAULT_SETTINGS,
         extent: Extent = WHOLE,
         upcoming: Sequence[Modality] = (),
     ) -> None:
-        self.path, self._detector, self.extent = Path(path), detector, extent
+        self.path, self.settings, self.extent = Path(path), settings, extent
         self._upcoming = upcoming
         listed = None if shots is None else open_shot_list(shots)  # A bad list is refused before slow work.
         self.cache = VideoCache(self.path)
         self.shots = self.detected.spans if listed is None else listed.within(self.detected, extent)
 
     def with_shots(self, shots: Int[np.ndarray, "shot 2"]) -> "Footage":
-        return Footage(self.path, shots, self._detector, self.extent)
+        return Footage(self.path, shots, self.settings, self.extent)
 
     @functools.cached_property
     def times(self) -> Float[np.ndarray, "shot 2"]:
@@ -60,17 +61,25 @@ class Footage:
     @functools.cached_property
     def detected(self) -> Shots:
         weights = hashlib.sha256(network.WEIGHTS.read_bytes()).hexdigest()
-        key = ("shots", _DETECTION_VERSION, self._detector, weights, self.extent)
+        key = ("shots", _DETECTION_VERSION, self.settings, weights, self.extent)
         if saved := self.cache.get(*key):
             rows, damaged, bars, first = json.loads(str(saved["rest"]))
-            transitions = [Transition(*row) for row in rows]
             return Shots(
-                str(self.path), transitions, saved["times"], damaged, saved["stamps"], tuple(bars), first
+                video=str(self.path),
+                transitions=[Transition(*row) for row in rows],
+                frame_times=saved["times"],
+                damaged_packets=damaged,
+                stamps=saved["stamps"],
+                bars=tuple(bars),
+                signatures=saved["signatures"],
+                first_frame=first,
+                crop=self.settings.crop,
             )
         with _warming_up(self._upcoming):
-            found = detect_shots(self.path, self._detector, **dataclasses.asdict(self.extent))
+            found = find_shots(self.path, self.settings, self.extent)
         rest = json.dumps([found.transitions, found.damaged_packets, found.bars, found.first_frame])
-        self.cache.put({"times": found.frame_times, "stamps": found.stamps, "rest": rest}, *key)
+        arrays = {"times": found.frame_times, "stamps": found.stamps, "signatures": found.signatures}
+        self.cache.put({**arrays, "rest": rest}, *key)
         return found
 
     @property
@@ -130,6 +139,9 @@ def extract(
     *,
     shots: ShotList | None = None,
     detector: str = "learned",
+    sensitivity: float = 0.0,
+    min_shot_length: float = 0.0,
+    crop: Sequence[float] | None = None,
     weights: Mapping[str, str] | None = None,
     start: float = 0.0,
     end: float | None = None,
@@ -141,11 +153,13 @@ def extract(
       modalities: Their names.
       shots: A shot list to use in place of detection.
       weights: For roles that are not to have their default, a FOLDER, NAME or NAME@REVISION.
-      detector, start, end, allow_truncated: As for `detect_shots`.
+      detector, sensitivity, min_shot_length, start, end, allow_truncated: As for `detect_shots`.
+      crop: Likewise. The shots are described by that part of the picture too.
 
     Raises:
       InputError: If the video, the shot list or the weights cannot be used.
     """
+    settings = ShotSettings.checked(detector, sensitivity, min_shot_length, crop)
     extent = Extent(start, end, allow_truncated)
     chosen = open_modalities(modalities, weights)
-    return Footage(video, shots, detector, extent, upcoming=chosen).film(chosen)
+    return Footage(video, shots, settings, extent, upcoming=chosen).film(chosen)

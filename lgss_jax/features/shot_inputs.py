@@ -45,7 +45,7 @@ def read_inputs(path: Path, detected: Shots, requests: Sequence[Request]) -> Gen
     """Answers each request in turn. Their shots start in order."""
     wanted = sorted({frame for request in requests for frame in request.all_frames()})
     with contextlib.ExitStack() as stack:
-        pictures = read_pictures(path, wanted, detected.stamps, detected.bars)
+        pictures = read_pictures(path, wanted, detected.stamps, detected.bars, crop=detected.crop)
         stack.callback(pictures.close)
         held: dict[int, Image.Image] = {}
         sound = None

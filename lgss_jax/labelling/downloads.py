@@ -31,10 +31,16 @@ class Downloads:
         ticket = uuid.uuid4().hex
         folder = Path(self._folder.name) / ticket
         if subject == "labels":
-            video = film.footage.path
+            video, crop = film.footage.path, film.footage.settings.crop
             path = folder / f"{video.stem}.training"
             export_labels(
-                video, path, film.store.path, film.labeller, self._modalities, weights=self._weights
+                video,
+                path,
+                film.store.path,
+                film.labeller,
+                self._modalities,
+                crop=crop,
+                weights=self._weights,
             )
         elif subject == "shots":
             footage = film.mended_footage()

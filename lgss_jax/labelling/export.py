@@ -18,6 +18,7 @@ from lgss_jax.scenes import label_files
 from lgss_jax.scenes.correction_files import no_decision_by
 from lgss_jax.scenes.corrections import Corrections
 from lgss_jax.scenes.decisions import Labels
+from lgss_jax.shots.settings import ShotSettings
 from lgss_jax.support.files import atomic_folder, refuse_existing, write_text
 
 _MOVIENET_KEYFRAMES = 3
@@ -41,6 +42,7 @@ def export_labels(
     labeller: str,
     modalities: Sequence[str] = DEFAULT_NAMES,
     *,
+    crop: Sequence[float] | None = None,
     weights: Mapping[str, str] | None = None,
     overwrite: bool = False,
 ) -> Exported:
@@ -49,7 +51,7 @@ def export_labels(
     Args:
       labels: The labels file. With None, the one that `review` would use.
       labeller: Whose labels to write. Cuts that they left unreviewed or unsure are masked.
-      modalities, weights: As for `extract`.
+      modalities, crop, weights: As for `extract`.
 
     Raises:
       InputError: The file exists already, or the labeller has labelled nothing in this video.
@@ -68,7 +70,7 @@ def export_labels(
         raise InputError(no_decision_by(labeller, store.work(content).labellers, video, labels))
 
     chosen = open_modalities(modalities, weights)
-    found = Footage(video, upcoming=chosen)
+    found = Footage(video, settings=ShotSettings.checked(crop=crop), upcoming=chosen)
     film = found.with_shots(corrections.mend(found.shots)).film(chosen)
     boundary = [corrections.labels.get(frame, UNKNOWN) for frame in film.shots[1:, 0].tolist()]
     film = film.replace(boundary=boundary)

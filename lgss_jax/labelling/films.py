@@ -22,6 +22,7 @@ from lgss_jax.scenes.draft import Draft
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.scenes.titles import chapter_titles
 from lgss_jax.segmentation import Scenes
+from lgss_jax.shots.settings import DEFAULT_SETTINGS, ShotSettings
 
 MAX_TITLE_LENGTH = 500
 
@@ -67,6 +68,7 @@ class ReviewedFilm:
       model: None for a blind review, in which nothing is predicted.
       modalities: The features that the model takes.
       shots: A shot list to use in place of detection. The labels file keeps it for later commands.
+      settings: How shots are found. Unless these are the defaults, the labels file keeps those shots too.
     """
 
     def __init__(
@@ -77,18 +79,19 @@ class ReviewedFilm:
         model: SceneModel | None = None,
         modalities: Sequence[Modality] = (),
         shots: ShotList | None = None,
+        settings: ShotSettings = DEFAULT_SETTINGS,
     ) -> None:
         self.store, self.labeller = store, labeller
         self._model, self._modalities = model, modalities
         self._lock = threading.Lock()
-        self.footage = MendableFootage(video, shots, modalities)
+        self.footage = MendableFootage(video, shots, settings, modalities)
         self.id = self.footage.cache.content_id
         self.name = self.footage.path.name.encode(errors="replace").decode()
         self.copy = BrowserCopy(self.footage)
 
-        self._is_detected = shots is None
+        self._is_detected = shots is None and settings == DEFAULT_SETTINGS
         frames = len(self.footage.detected.frame_times) - 1
-        given = None if shots is None else self.footage.shots
+        given = None if self._is_detected else self.footage.shots
         store.describe_video(self.id, KnownVideo(self.name, frames, given))
         self._described: _Described | None = None
         self._current()

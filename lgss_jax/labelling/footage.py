@@ -10,6 +10,7 @@ from jaxtyping import Float, Int
 
 from lgss_jax.features.extraction import Footage, ShotList
 from lgss_jax.features.modalities import THUMBNAIL, Modality, Rows
+from lgss_jax.shots.settings import ShotSettings
 
 Span = tuple[int, int]
 """A shot's first and last frame."""
@@ -18,8 +19,10 @@ Span = tuple[int, int]
 class MendableFootage(Footage):
     """It keeps each shot's rows in memory, so a mended cut costs only the shots beside it."""
 
-    def __init__(self, path: str | Path, shots: ShotList | None, upcoming: Sequence[Modality]) -> None:
-        super().__init__(path, shots, upcoming=upcoming)
+    def __init__(
+        self, path: str | Path, shots: ShotList | None, settings: ShotSettings, upcoming: Sequence[Modality]
+    ) -> None:
+        super().__init__(path, shots, settings, upcoming=upcoming)
         self._rows: dict[tuple[str, Span], Float[np.ndarray, "..."] | None] = {}
 
     def with_shots(self, shots: Int[np.ndarray, "shot 2"]) -> Self:

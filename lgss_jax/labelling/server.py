@@ -21,6 +21,7 @@ from lgss_jax.scenes import label_files
 from lgss_jax.scenes.decisions import Labels
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.segmentation import modalities_for
+from lgss_jax.shots.settings import ShotSettings
 from lgss_jax.support.progress import log
 
 _SHUTDOWN_SECONDS = 2  # A player holds its connection open for as long as it is allowed to.
@@ -36,6 +37,9 @@ def review(
     index: str | Path | None = None,
     model: SceneModel | str | Path = "default",
     shots: ShotList | None = None,
+    sensitivity: float = 0.0,
+    min_shot_length: float = 0.0,
+    crop: Sequence[float] | None = None,
     modalities: Sequence[str] | None = None,
     weights: Mapping[str, str] | None = None,
 ) -> None:
@@ -49,12 +53,14 @@ def review(
       blind: Predict nothing.
       index: A search index, to search from the page.
       model, shots, modalities, weights: As for `segment`. `shots` goes with one video.
+      sensitivity, min_shot_length, crop: Likewise. The labels file keeps the shots that they give.
 
     Raises:
       InputError: The port is taken, the model or the index cannot be used, or no video can be opened.
     """
     if shots is not None and len(videos) != 1:
         raise InputError("--shots goes with one video")
+    settings = ShotSettings.checked(sensitivity=sensitivity, min_shot_length=min_shot_length, crop=crop)
     with (
         listen(port) as listener,
         contextlib.closing(Downloads(modalities or DEFAULT_NAMES, weights)) as downloads,
@@ -71,7 +77,7 @@ def review(
             try:
                 store = Labels(label_files.default_file(video) if labels is None else local_path(labels))
                 chosen = modalities_for(predictor, video, modalities, weights) if predictor else []
-                films.append(ReviewedFilm(video, store, labeller, predictor, chosen, shots))
+                films.append(ReviewedFilm(video, store, labeller, predictor, chosen, shots, settings))
                 label_files.remember(store.path)
                 _point_to_earlier_work(films[-1], video)
             except (InputError, OSError) as error:

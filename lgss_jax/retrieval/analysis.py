@@ -1,5 +1,6 @@
 """What the index keeps of a video's pictures: shots, scenes, embeddings, descriptors and thumbnails."""
 
+import dataclasses
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from lgss_jax.retrieval.index_file import Analysis
 from lgss_jax.retrieval.index_format import EXTRA_FRAME, SHOT, quantise
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.segmentation import segment
+from lgss_jax.shots.settings import ShotSettings
 
 # Encoding pictures is most of the cost of indexing, so by default few shots get more than one.
 LONG_SHOT_SECONDS = 10.0
@@ -45,10 +47,18 @@ def method_digest(model: SceneModel, weights: Mapping[str, str]) -> str:
 
 
 def analyse(
-    path: Path, model: SceneModel, embedder: Modality, weights: Mapping[str, str], *, thorough: bool
+    path: Path,
+    model: SceneModel,
+    embedder: Modality,
+    weights: Mapping[str, str],
+    settings: ShotSettings,
+    *,
+    thorough: bool,
 ) -> Analysis:
     """Describes each shot by its middle frame, and a long one, or with `thorough` each, by two more."""
-    scenes = segment(path, model, weights=weights, also=[embedder, _DESCRIPTOR])
+    scenes = segment(
+        path, model, weights=weights, also=[embedder, _DESCRIPTOR], **dataclasses.asdict(settings)
+    )
     footage = scenes.footage
     if footage is None:
         raise scenes.film.error("only videos can be indexed")

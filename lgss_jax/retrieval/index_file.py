@@ -30,7 +30,7 @@ class Entry(NamedTuple):
       stamp: Changes whenever the file, its subtitles or its transcript do.
       content: A digest of the file.
       encoder: What made its embeddings.
-      method: A digest of what found its shots and scenes; empty if release 0.1 did.
+      method: What found its shots and scenes, as `method_with` gives it; empty if release 0.1 did.
       thorough: Whether short shots, too, are described by several frames.
       origin: Its first frame's timestamp.
     """

@@ -18,8 +18,10 @@ from lgss_jax.retrieval.analysis import analyse, method_digest
 from lgss_jax.retrieval.index_file import Analysis, Entry, IndexFile, Snapshot, Transcript
 from lgss_jax.retrieval.lines import Line
 from lgss_jax.retrieval.old_transcripts import recover_transcript
+from lgss_jax.retrieval.shot_choices import ShotChoices, method_with, settings_in
 from lgss_jax.retrieval.transcription import transcribe
 from lgss_jax.scenes.model import SceneModel
+from lgss_jax.shots.settings import DEFAULT_SETTINGS, ShotSettings
 from lgss_jax.video.sidecars import subtitle_files
 from lgss_jax.video.subtitles import video_cues
 
@@ -45,13 +47,15 @@ class Indexer:
         index: IndexFile,
         model: SceneModel | str | Path,
         weights: Mapping[str, str],
+        choices: ShotChoices,
         *,
         transcribe: bool,
         thorough: bool,
     ) -> None:
-        self._index, self._weights, self._thorough = index, weights, thorough
+        choices.applied_to(DEFAULT_SETTINGS)  # A bad one is refused once, not for each video.
+        self._index, self._weights, self._choices, self._thorough = index, weights, choices, thorough
         self._model = model if isinstance(model, SceneModel) else SceneModel.load(model)
-        self._method = method_digest(self._model, weights)
+        self._digest = method_digest(self._model, weights)
         self._whisper: Checkpoint | None = (
             Weights(weights).open("transcriber", "whisper") if transcribe else None
         )
@@ -88,16 +92,21 @@ class Indexer:
         transcriber = snapshot.transcriber(entry.content)
         if self._whisper and transcriber != self._whisper.identity:
             return False
-        if entry.method != self._method or (self._thorough and not entry.thorough):
+        method = method_with(self._digest, self._settings(entry))
+        if entry.method != method or (self._thorough and not entry.thorough):
             return False
         return video.is_file() and entry.stamp == _stamp(_file_dates(video), transcriber)
+
+    def _settings(self, entry: Entry | None) -> ShotSettings:
+        return self._choices.applied_to(settings_in(entry.method) if entry else DEFAULT_SETTINGS)
 
     def _refresh(self, video: Path, found_at: Path, at_path: Entry | None) -> Change:
         path = video.resolve()
         dates = _file_dates(video) if video.is_file() else []  # First, so that a change meanwhile is noticed.
         content = content_id(video)
         earlier = at_path if at_path and at_path.content == content else self._moved_entry(content)
-        analysis, thorough = self._analysis(video, content, at_path)
+        settings = self._settings(earlier or at_path)
+        analysis, thorough = self._analysis(video, content, at_path, settings)
         whisper = self._whisper or self._earlier_whisper(at_path, content)
         lines, transcriber = self._lines(video, content, analysis, earlier, whisper)
         entry = Entry(
@@ -107,7 +116,7 @@ class Indexer:
             stamp=_stamp(dates, transcriber),
             content=content,
             encoder=self._embedder.encoder,
-            method=self._method,
+            method=method_with(self._digest, settings),
             thorough=thorough,
             origin=analysis.origin,
             shot_count=len(analysis.shots),
@@ -132,13 +141,17 @@ class Indexer:
                     return entry
         return None
 
-    def _analysis(self, video: Path, content: str, at_path: Entry | None) -> tuple[Analysis, bool]:
+    def _analysis(
+        self, video: Path, content: str, at_path: Entry | None, settings: ShotSettings
+    ) -> tuple[Analysis, bool]:
         """That of a file with the same content, or a new one; and whether it is thorough, which it stays."""
         with self._index.reading(missing_ok=True) as snapshot:
             thorough = self._thorough or bool(at_path and at_path.thorough) or snapshot.has_thorough(content)
-            if twin := snapshot.entry_made_by(content, self._method, thorough):
+            if twin := snapshot.entry_made_by(content, method_with(self._digest, settings), thorough):
                 return snapshot.analysis(twin), thorough
-        return analyse(video, self._model, self._embedder, self._weights, thorough=thorough), thorough
+        return analyse(
+            video, self._model, self._embedder, self._weights, settings, thorough=thorough
+        ), thorough
 
     def _earlier_whisper(self, at_path: Entry | None, content: str) -> Checkpoint | None:
         """What transcribed a file before it changed. Even a new title in its tags would lose the words."""

@@ -1,7 +1,7 @@
 """Keeping an index in step with videos and folders."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from lgss_jax.errors import InputError
@@ -9,6 +9,7 @@ from lgss_jax.retrieval import disks
 from lgss_jax.retrieval.index_file import Entry, IndexFile
 from lgss_jax.retrieval.indexer import Change, Indexer
 from lgss_jax.retrieval.names import VideoNames
+from lgss_jax.retrieval.shot_choices import ShotChoices
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.support.inputs import files_in
 
@@ -22,6 +23,9 @@ def update_index(
     *,
     transcribe: bool = False,
     thorough: bool = False,
+    sensitivity: float | None = None,
+    min_shot_length: float | None = None,
+    crop: Sequence[float] | None = None,
     weights: Mapping[str, str] | None = None,
     report: Report | None = None,
 ) -> list[Change]:
@@ -32,6 +36,7 @@ def update_index(
       model: The model that finds scenes, or its workdir or file.
       transcribe: Also index speech, with Whisper.
       thorough: Describe every shot by three frames, not only the long ones.
+      sensitivity, min_shot_length, crop: As for `extract`. With None, a video keeps what it was indexed with.
       weights: Maps roles to models' names or folders.
       report: Called with each change as it is made.
 
@@ -43,7 +48,8 @@ def update_index(
     """
     paths = [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
     file = IndexFile(index)
-    run = _Run(file, Indexer(file, model, weights or {}, transcribe=transcribe, thorough=thorough))
+    choices = ShotChoices(sensitivity, min_shot_length, crop)
+    run = _Run(file, Indexer(file, model, weights or {}, choices, transcribe=transcribe, thorough=thorough))
     return _reported(run.changes(paths), report)
 
 
@@ -54,6 +60,9 @@ def index_video(
     *,
     transcribe: bool = False,
     thorough: bool = False,
+    sensitivity: float | None = None,
+    min_shot_length: float | None = None,
+    crop: Sequence[float] | None = None,
     weights: Mapping[str, str] | None = None,
 ) -> Change:
     """Adds or updates one video, with the arguments of `update_index`.
@@ -64,7 +73,10 @@ def index_video(
     Raises:
       InputError: The video or the index cannot be read, or the index was made with another encoder.
     """
-    indexer = Indexer(IndexFile(index), model, weights or {}, transcribe=transcribe, thorough=thorough)
+    choices = ShotChoices(sensitivity, min_shot_length, crop)
+    indexer = Indexer(
+        IndexFile(index), model, weights or {}, choices, transcribe=transcribe, thorough=thorough
+    )
     return indexer.update(Path(video), _located(Path(video)))
 
 

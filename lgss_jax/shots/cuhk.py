@@ -50,7 +50,7 @@ class _Histograms(NamedTuple):
     edges: Float[np.ndarray, "frame bin"]
 
 
-def detect(chunks: Iterable[Packed]) -> list[Transition]:
+def detect(chunks: Iterable[Packed], sensitivity: float = 0.0) -> list[Transition]:
     """The cuts and gradual transitions in a video's miniatures, in order."""
     histograms = _video_histograms(chunks)
     grey = histograms.cumulative_grey
@@ -60,7 +60,7 @@ def detect(chunks: Iterable[Packed]) -> list[Transition]:
     for kind, first, last in _candidates(distances):
         before, after = max(first - 1, 0), min(last + 1, len(grey) - 1)
         margin = _margin(kind, histograms, before, after)
-        if first > 0 and margin > 1 and not taken[before : after + 1].any():
+        if first > 0 and margin > np.exp(-sensitivity) and not taken[before : after + 1].any():
             taken[first : last + 1] = True
             found.append(Transition(kind, first, last, confidence=margin / (1 + margin)))
     return sorted(found, key=lambda transition: transition.first_frame)

@@ -1,5 +1,6 @@
 """Tiny square pictures of every frame, which are all that the shot detectors see."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 
@@ -7,9 +8,11 @@ import av
 import numpy as np
 from jaxtyping import UInt8
 
+from lgss_jax.video.crop import UNCROPPED, Crop
 from lgss_jax.video.filters import Chain, FrameFilter, upright
 
 SIZE = 64
+SIGNATURE_SIZE = 4
 _CHUNK_FRAMES = 512  # Enough to spread NumPy's cost per call, in 3 MB.
 _FEWEST_ROWS = 88  # Rows are dropped only while this many remain, so that scaling still averages some.
 _BAR_LEVEL = 26  # Video black is 16; the rest allows for noise.
@@ -17,12 +20,14 @@ _WIDEST_BAR = 23  # In pixels of a miniature: beside an upright phone video insi
 
 Packed = UInt8[np.ndarray, "frame 96 64"]
 """YUV 4:2:0: 64 rows of luma, then the two 32 x 32 chroma planes."""
+Signatures = UInt8[np.ndarray, "frame 4 4 3"]
+"""The mean Y, U and V of each block of a frame, bars included. Black is (16, 128, 128), and white's Y 235."""
 
 
-def _shrinking_filters(frame: av.VideoFrame) -> Chain:
+def _shrinking_filters(frame: av.VideoFrame, crop: Crop) -> Chain:
+    filters = crop.filters(frame)
+    rows = int(frame.height * crop.as_stored(frame).height)
     # Dropping every other row costs nothing and leaves one field of interlaced video.
-    filters: Chain = []
-    rows = frame.height
     while rows // 2 >= _FEWEST_ROWS:
         filters.append(("field", ""))
         rows //= 2
@@ -31,12 +36,24 @@ def _shrinking_filters(frame: av.VideoFrame) -> Chain:
     return filters + upright(frame)
 
 
-def miniature_chunks(frames: Iterable[av.VideoFrame]) -> Iterator[Packed]:
+def miniature_chunks(frames: Iterable[av.VideoFrame], crop: Crop = UNCROPPED) -> Iterator[Packed]:
     """The frames' miniatures, upright and in order, a few hundred at a time."""
-    shrink = FrameFilter(_shrinking_filters)
+    shrink = FrameFilter(functools.partial(_shrinking_filters, crop=crop))
     frames = iter(frames)
     while chunk := [shrink(frame).to_ndarray() for frame in itertools.islice(frames, _CHUNK_FRAMES)]:
         yield np.stack(chunk)
+
+
+def colour_signatures(packed: Packed) -> Signatures:
+    frames = len(packed)
+    chroma = packed[:, SIZE:].reshape(frames, 2, SIZE // 2, SIZE // 2)
+    means = []
+    for plane in (packed[:, :SIZE], chroma[:, 0], chroma[:, 1]):
+        block = plane.shape[1] // SIGNATURE_SIZE
+        bands = plane.reshape(frames, SIGNATURE_SIZE, block, -1).sum(axis=2, dtype=np.uint16)
+        sums = bands.reshape(frames, SIGNATURE_SIZE, SIGNATURE_SIZE, block).sum(axis=3)
+        means.append(sums / block**2)
+    return np.stack(means, axis=-1).round().astype(np.uint8)
 
 
 def bar_shares(brightest: UInt8[np.ndarray, "size size"]) -> tuple[float, float]:

@@ -16,7 +16,7 @@ from jaxtyping import Bool, Float
 
 from lgss_jax.shots.abrupt_cuts import abrupt_cuts, is_blank
 from lgss_jax.shots.chunks import with_context
-from lgss_jax.shots.frame_labels import Probabilities, read_transitions
+from lgss_jax.shots.frame_labels import NONE, Probabilities, read_transitions
 from lgss_jax.shots.miniatures import Packed
 from lgss_jax.shots.signals import SignalTable, frame_signals
 from lgss_jax.shots.transitions import Transition
@@ -62,16 +62,20 @@ def forward(
     return dense("output", hidden)
 
 
-def detect(chunks: Iterable[Packed]) -> list[Transition]:
+def detect(chunks: Iterable[Packed], sensitivity: float = 0.0) -> list[Transition]:
     """The transitions in a video's miniatures, in order, by the shipped weights."""
-    return detect_in_signals(frame_signals(chunks), _shipped_weights())
+    return detect_in_signals(frame_signals(chunks), _shipped_weights(), sensitivity)
 
 
-def detect_in_signals(chunks: Iterable[SignalTable], weights: Weights) -> list[Transition]:
+def detect_in_signals(
+    chunks: Iterable[SignalTable], weights: Weights, sensitivity: float = 0.0
+) -> list[Transition]:
     """The transitions in a video's signals, in order."""
     probabilities, blank, abrupt = [], [], []
     for signals in with_context(chunks, MARGIN):
-        probabilities.append(_softmax(forward(weights, signals)))
+        logits = forward(weights, signals)
+        logits[:, NONE] -= sensitivity
+        probabilities.append(_softmax(logits))
         blank.append(is_blank(signals)[MARGIN:-MARGIN])
         abrupt.append(abrupt_cuts(signals)[MARGIN:-MARGIN])
     found = read_transitions(np.concatenate(probabilities), np.concatenate(blank))

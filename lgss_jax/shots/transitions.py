@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from lgss_jax.shots.miniatures import Signatures
+from lgss_jax.video.crop import UNCROPPED, Crop
 from lgss_jax.video.media import Media, Source, read_media
 
 _LONGEST_CUT = 5  # TRECVID counts shorter transitions as cuts.
 _TOLERANCE = 2  # Frames by which two lists may differ about one transition.
+_ROUNDING_SECONDS = 1e-3  # Matroska keeps times in milliseconds.
 
 Record = dict[str, Any]
 """Plain JSON."""
@@ -53,7 +56,8 @@ class Shots:
 
     `stamps` are the frames' own timestamps, for finding them again. `bars` are the shares of the height
     and of the width that each black bar takes. Where only a range was read, it begins at `first_frame`;
-    `frame_times` and `stamps` still begin at the video's first frame.
+    `frame_times`, `stamps` and `signatures` still begin at the video's first frame, and the signatures before
+    the range are zero. The bars and the signatures are those of the `crop`.
     """
 
     video: str
@@ -62,7 +66,9 @@ class Shots:
     damaged_packets: int
     stamps: Float[np.ndarray, " frame"]
     bars: tuple[float, float]
+    signatures: Signatures
     first_frame: int = 0
+    crop: Crop = UNCROPPED
 
     @property
     def origin(self) -> float:
@@ -154,6 +160,20 @@ def transitions_between(shots: Int[np.ndarray, "shot 2"]) -> list[Transition]:
         else Transition("cut", int(first), int(first))
         for last, first in zip(shots[:-1, 1], shots[1:, 0], strict=True)
     ]
+
+
+def spaced(
+    transitions: Sequence[Transition], frame_times: Float[np.ndarray, " frame+1"], least_seconds: float
+) -> list[Transition]:
+    """Those that leave no shot shorter than `least_seconds`. Of two that are too close, the surer stays."""
+    edges, kept = [frame_times[0], frame_times[-1]], []
+    for transition in sorted(transitions, key=lambda t: -t.confidence):
+        time = frame_times[transition.next_shot]
+        after = bisect.bisect_left(edges, time, 1, len(edges) - 1)
+        if min(time - edges[after - 1], edges[after] - time) >= least_seconds - _ROUNDING_SECONDS:
+            edges.insert(after, time)
+            kept.append(transition)
+    return sorted(kept, key=lambda t: t.first_frame)
 
 
 def _matches(truth: Sequence[Transition], found: Sequence[Transition]) -> list[tuple[Transition, Transition]]:

@@ -10,6 +10,7 @@ from jaxtyping import Float, UInt8
 from PIL import Image
 
 from lgss_jax.video.chosen_frames import chosen_frames
+from lgss_jax.video.crop import UNCROPPED, Crop
 from lgss_jax.video.filters import Chain, FrameFilter, upright
 from lgss_jax.video.hdr import HDR_TRANSFERS, tone_map
 from lgss_jax.video.source import Video
@@ -26,12 +27,16 @@ def display_size(frame: av.VideoFrame, stream: av.VideoStream) -> tuple[float, f
 
 
 class Pictures:
-    """Turns a stream's frames into RGB, no larger than `short_side` if that is given."""
+    """Turns a stream's frames into RGB, no larger than `short_side` if given. `bars` are the crop's."""
 
     def __init__(
-        self, stream: av.VideoStream, bars: Bars = (0, 0), short_side: int | None = SHORT_SIDE
+        self,
+        stream: av.VideoStream,
+        bars: Bars = (0, 0),
+        short_side: int | None = SHORT_SIDE,
+        crop: Crop = UNCROPPED,
     ) -> None:
-        self._stream, self._bars, self._short_side = stream, bars, short_side
+        self._stream, self._bars, self._short_side, self._crop = stream, bars, short_side, crop
         self._filter = FrameFilter(self._plan)
 
     def __call__(self, frame: av.VideoFrame) -> UInt8[np.ndarray, "height width 3"]:
@@ -42,11 +47,14 @@ class Pictures:
 
     def _plan(self, frame: av.VideoFrame) -> Chain:
         width, height = display_size(frame, self._stream)
+        part = self._crop.as_stored(frame)
+        width, height = width * part.width, height * part.height
         scale = min(1.0, self._short_side / min(width, height)) if self._short_side else 1.0
         size = f"{max(round(width * scale), 1)}:{max(round(height * scale), 1)}"
         rows, columns = self._bars
         one_field = [("field", "")] if frame.interlaced_frame else []
         return [
+            *self._crop.filters(frame),
             *one_field,
             ("scale", f"{size}:flags=bicubic"),
             ("format", "rgb48" if frame.color_trc in HDR_TRANSFERS else "rgb24"),
@@ -61,9 +69,10 @@ def read_pictures(
     stamps: Float[np.ndarray, " frame"],
     bars: Bars = (0, 0),
     short_side: int | None = SHORT_SIDE,
+    crop: Crop = UNCROPPED,
 ) -> Generator[tuple[int, Image.Image], None, None]:
     """The `wanted` frames, which ascend, with their numbers. `stamps` are from an earlier pass."""
     with Video(path) as video, contextlib.closing(chosen_frames(video, wanted, stamps)) as frames:
-        pixels_of = Pictures(video.stream, bars, short_side)
+        pixels_of = Pictures(video.stream, bars, short_side, crop)
         for number, frame in frames:
             yield number, Image.fromarray(pixels_of(frame))
