@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 
 from lgss_jax.errors import InputError
 from lgss_jax.scenes.model import SceneModel
+from lgss_jax.support.memory import release_freed_memory
 from lgss_jax.support.prefetch import prefetched
 from lgss_jax.support.progress import log, progress_bar
 from lgss_jax.training import hosts, validation
@@ -122,6 +123,7 @@ class Trainer:
 
     def save(self, *, wait: bool) -> None:
         if self.progress.step != self._saved_step:
+            release_freed_memory()
             self._checkpoints.save(Snapshot(self.progress, self._state, self.best))
             self._saved_step, self._saved_at = self.progress.step, time.monotonic()
         if wait:
@@ -154,6 +156,8 @@ def fit(trainers: Sequence[Trainer]) -> None:
                 results = run_requests([trainer.request() for trainer in going])
                 for trainer, (state, losses) in zip(going, results, strict=True):
                     trainer.record(state, losses)
+            if rounds == 0:
+                release_freed_memory()
             rounds += 1
             advance(steps_done() - before)
             flags = [trainer.is_due_a_checkpoint for trainer in going]
