@@ -19,6 +19,9 @@ from lgss_jax.features.cache import file_digest
 from lgss_jax.features.encoders.hub import CONFIG, ModelFiles, damaged
 from lgss_jax.features.identity import Identity, Provenance
 
+RELEASED_INPUT = 1
+"""The version of every network's input in release 0.1."""
+
 _SAMPLES, _SAMPLE_BYTES = 256, 4096
 _BOOKKEEPING = ("_name_or_path", "transformers_version")  # Saving a model again changes these alone.
 _GEMMA_VOCABULARY = 256_000
@@ -36,7 +39,7 @@ class Checkpoint:
 
     files: ModelFiles
     float32: bool = False
-    input_version: int = 1
+    input_version: int = RELEASED_INPUT
 
     @property
     def name(self) -> str:
@@ -130,7 +133,13 @@ def open_checkpoint(address: str, kinds: tuple[str, ...], stored: Identity | Non
         raise InputError(f"{address}: is a {plain.kind} model, where {' or '.join(kinds)} is needed")
     if stored:
         return _shared(Checkpoint(files, stored.float32 or _float32_is_asked(), stored.input_version))
-    return _shared(Checkpoint(files, _float32_is_asked(), 2 if plain.is_siglip2 else 1))
+    return _shared(Checkpoint(files, _float32_is_asked(), _input_version(plain)))
+
+
+def _input_version(checkpoint: Checkpoint) -> int:
+    if _setting("LGSS_ENCODER_INPUT", "auto", "0.1") == "0.1":
+        return RELEASED_INPUT
+    return 2 if checkpoint.kind == "dinov2" or checkpoint.is_siglip2 else RELEASED_INPUT
 
 
 @functools.lru_cache(32)
@@ -140,10 +149,15 @@ def _shared(checkpoint: Checkpoint) -> Checkpoint:
 
 
 def _float32_is_asked() -> bool:
-    precision = os.environ.get("LGSS_ENCODER_PRECISION") or "auto"
-    if precision not in ("auto", "float32"):
-        raise InputError(f"LGSS_ENCODER_PRECISION is '{precision}'; it can be auto or float32")
-    return precision == "float32"
+    return _setting("LGSS_ENCODER_PRECISION", "auto", "float32") == "float32"
+
+
+def _setting(variable: str, *choices: str) -> str:
+    """An environment variable's value. The first choice is its default."""
+    value = os.environ.get(variable) or choices[0]
+    if value not in choices:
+        raise InputError(f"{variable} is '{value}'; it can be {' or '.join(choices)}")
+    return value
 
 
 @dataclasses.dataclass(frozen=True)

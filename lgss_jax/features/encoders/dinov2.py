@@ -1,16 +1,21 @@
 """DINOv2: a picture's class token."""
 
+import functools
+import itertools
 from collections.abc import Sequence
 from typing import Self
 
+import jax
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
+from numpy.typing import DTypeLike
 from PIL import Image
 
 from lgss_jax.features.encoders.attention import Attention
 from lgss_jax.features.encoders.batching import Batched, fastest_dtype
-from lgss_jax.features.encoders.checkpoint import Checkpoint, Tensors
+from lgss_jax.features.encoders.checkpoint import RELEASED_INPUT, Checkpoint, Tensors
+from lgss_jax.features.encoders.hub import ModelFiles
 from lgss_jax.features.encoders.layers import (
     FeedForward,
     LayerNorm,
@@ -21,11 +26,13 @@ from lgss_jax.features.encoders.layers import (
     activation_named,
     with_class_token,
 )
-from lgss_jax.features.encoders.pixels import IMAGENET, Pixels, imagenet_crop
+from lgss_jax.features.encoders.pixels import IMAGENET, Pixels, imagenet_crop, whole_frame
 from lgss_jax.features.encoders.transformer import FIRST_TOKEN, Encoder, EncoderLayer, Settings
 from lgss_jax.support.compilation import tuned_jit
 
-SIZE = 224
+# Of a whole frame. One number for all shapes, so that the layers are compiled once. Its grids fit any frame
+# from 1:4 to 4:1 with no more stretching than DINOv2 met in training, a third.
+_PATCHES = 120
 
 
 def _scaled_linear(tensors: Tensors, layer_scale: Float[np.ndarray, " unit"]) -> Linear:
@@ -66,15 +73,14 @@ def _bicubic(source: int, target: int) -> Float[np.ndarray, "target source"]:
 
 
 def _resized_positions(
-    positions: Float[np.ndarray, "trained width"], side: int
+    positions: Float[np.ndarray, "trained width"], rows: int, columns: int
 ) -> Float[np.ndarray, "token width"]:
-    """The class token's position, then those of the square grid in training resampled to `side` patches."""
+    """The class token's position, then those of the square grid in training resampled to another."""
     of_class, grid = np.split(positions, [1])
-    trained_side = round(len(grid) ** 0.5)
-    resample = _bicubic(trained_side, side)
-    grid = grid.reshape(trained_side, trained_side, -1)
-    grid = np.einsum("ry,cx,yxw->rcw", resample, resample, grid, optimize=True)
-    return np.concatenate([of_class, grid.reshape(side * side, -1)])
+    side = round(len(grid) ** 0.5)
+    grid = grid.reshape(side, side, -1)
+    grid = np.einsum("ry,cx,yxw->rcw", _bicubic(side, rows), _bicubic(side, columns), grid, optimize=True)
+    return np.concatenate([of_class, grid.reshape(rows * columns, -1)])
 
 
 class _Network(struct.PyTreeNode):
@@ -89,10 +95,13 @@ class _Network(struct.PyTreeNode):
         settings = Settings(config["num_attention_heads"], config["hidden_act"], config["layer_norm_eps"])
         embeddings = tensors / "embeddings"
         patches = PatchEmbedding.read(embeddings / "patch_embeddings.projection")
-        positions = _resized_positions(embeddings["position_embeddings"][0], SIZE // patches.size)
         layers = [_read_layer(layer, settings) for layer in (tensors / "encoder.layer").numbered()]
         encoder = Encoder(layers, LayerNorm.read(tensors / "layernorm", settings.epsilon))
-        return cls(patches, embeddings["cls_token"], positions, encoder)
+        return cls(patches, embeddings["cls_token"], embeddings["position_embeddings"][0], encoder)
+
+    def for_size(self, height: int, width: int) -> Self:
+        rows, columns = height // self.patches.size, width // self.patches.size
+        return self.replace(positions=_resized_positions(np.asarray(self.positions), rows, columns))
 
     def __call__(self, pixels: Pixels) -> Float[Array, "batch width"]:
         return self.encoder(self._tokens(pixels), FIRST_TOKEN).squeeze(1)
@@ -102,14 +111,31 @@ class _Network(struct.PyTreeNode):
         return with_class_token(self.class_token, self.patches(IMAGENET(pixels))) + self.positions
 
 
+@functools.lru_cache(1)  # Two versions of the input share the weights.
+def _loaded(files: ModelFiles, dtype: DTypeLike) -> _Network:
+    tensors = Checkpoint(files).tensors(dtype)
+    if "dinov2" in tensors:  # A checkpoint with a classifier on top.
+        tensors /= "dinov2"
+    return jax.device_put(_Network.read(tensors))
+
+
 class Dinov2:
-    """`embed` takes pictures of any size, and `embed_pixels` arrays of 224 x 224."""
+    """`embed` takes pictures of any size, and `embed_pixels` arrays whose sides are whole patches."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        tensors = checkpoint.tensors(fastest_dtype(checkpoint))
-        if "dinov2" in tensors:  # A checkpoint with a classifier on top.
-            tensors /= "dinov2"
-        self.embed_pixels = Batched(_Network.read(tensors), cpu_size=4)
+        self._network = _loaded(checkpoint.files, fastest_dtype(checkpoint))
+        self._is_cropped = checkpoint.input_version == RELEASED_INPUT
+        self.for_size = functools.cache(self._for_size)
+
+    def _for_size(self, height: int, width: int) -> Batched:
+        return Batched(self._network.for_size(height, width), cpu_size=4)
+
+    def embed_pixels(self, pixels: Sequence[np.ndarray] | np.ndarray) -> Float[np.ndarray, "picture width"]:
+        by_size = itertools.groupby(pixels, key=lambda each: each.shape[:2])
+        return np.concatenate([self.for_size(*size)(list(run)) for size, run in by_size])
 
     def embed(self, pictures: Sequence[Image.Image]) -> Float[np.ndarray, "picture width"]:
-        return self.embed_pixels([imagenet_crop(picture) for picture in pictures])
+        if self._is_cropped:
+            return self.embed_pixels([imagenet_crop(picture) for picture in pictures])
+        patch = self._network.patches.size
+        return self.embed_pixels([whole_frame(picture, _PATCHES, patch) for picture in pictures])

@@ -1,5 +1,6 @@
 """Preparing pictures as the pretrained networks saw them in training."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -33,3 +34,11 @@ def centre_crop(
 
 def imagenet_crop(picture: Image.Image) -> UInt8[np.ndarray, "224 224 3"]:
     return centre_crop(picture, 256, 224, Image.Resampling.BICUBIC)
+
+
+def whole_frame(picture: Image.Image, patches: int, patch_size: int) -> UInt8[np.ndarray, "height width 3"]:
+    """All of the picture, on the grid of exactly so many patches that is nearest to its shape."""
+    grids = [(columns, patches // columns) for columns in range(1, patches + 1) if patches % columns == 0]
+    shape = picture.width / picture.height
+    columns, rows = min(grids, key=lambda grid: abs(math.log(grid[0] / grid[1] / shape)))
+    return np.asarray(picture.resize((columns * patch_size, rows * patch_size), Image.Resampling.BICUBIC))
