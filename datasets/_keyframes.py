@@ -10,7 +10,7 @@ from PIL import Image
 
 from lgss_jax.errors import InputError
 from lgss_jax.features.cache import ArrayCache
-from lgss_jax.features.modalities import DEFAULT_NAMES, Modality, open_modalities, open_picture
+from lgss_jax.features.modalities import PICTURE_NAMES, Modality, open_modalities, open_picture
 from lgss_jax.support.cache import cache_folder
 from lgss_jax.support.prefetch import prefetched
 
@@ -28,7 +28,7 @@ class Keyframes:
 
     def __init__(self, folder: Path, modalities: Sequence[str], weights: Mapping[str, str] | None) -> None:
         self._folder = folder
-        chosen = open_modalities(modalities or DEFAULT_NAMES, weights)
+        chosen = open_modalities(modalities or PICTURE_NAMES, weights)
         if unfit := [modality.name for modality in chosen if modality.frames != 1]:
             raise InputError(f"{folder}: '{unfit[0]}' cannot be made from keyframes")
         self._modalities = {modality.name: modality for modality in chosen}

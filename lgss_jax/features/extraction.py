@@ -13,8 +13,10 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from lgss_jax.features.cache import VideoCache
+from lgss_jax.features.cuts import CutInputs
 from lgss_jax.features.description import describe_shots
-from lgss_jax.features.modalities import DEFAULT_NAMES, THUMBNAIL, Modality, Rows, open_modalities
+from lgss_jax.features.modalities import CUTS, DEFAULT_NAMES, THUMBNAIL, Modality, Rows, open_modalities
+from lgss_jax.features.soundtrack import Soundtrack, line_times
 from lgss_jax.film import Film
 from lgss_jax.shots import network
 from lgss_jax.shots.detect import find_shots
@@ -49,6 +51,7 @@ class Footage:
         listed = None if shots is None else open_shot_list(shots)  # A bad list is refused before slow work.
         self.cache = VideoCache(self.path)
         self.shots = self.detected.spans if listed is None else listed.within(self.detected, extent)
+        self.soundtrack = Soundtrack(self.detected, self.cache)
 
     def with_shots(self, shots: Int[np.ndarray, "shot 2"]) -> "Footage":
         return Footage(self.path, shots, self.settings, self.extent)
@@ -104,6 +107,16 @@ class Footage:
 
     def describe(self, modalities: Sequence[Modality]) -> dict[str, Rows]:
         """Each modality's row for every shot, by its name. The video is decoded once for all of them."""
+        of_shots = [modality for modality in modalities if modality.frames != CUTS]
+        of_cuts = [modality for modality in modalities if modality.frames == CUTS]
+        if not of_cuts:
+            return self._describe_shots(of_shots)
+        with self.soundtrack.listening() as levels:
+            rows = self._describe_shots(of_shots)
+            inputs = CutInputs(self.detected, self.shots, levels(), line_times(self.soundtrack.cues))
+        return rows | {modality.name: list(modality.describe(inputs)) for modality in of_cuts}
+
+    def _describe_shots(self, modalities: Sequence[Modality]) -> dict[str, Rows]:
         return describe_shots(self.path, self.detected, self.shots, modalities, self.cache)
 
 

@@ -6,26 +6,33 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import Float, UInt8
 from PIL import Image, ImageOps
 
+from lgss_jax import cut_evidence
 from lgss_jax.errors import InputError
-from lgss_jax.features import audio
+from lgss_jax.features import audio, cuts
 from lgss_jax.features.colour import hue_histogram
-from lgss_jax.features.encoders.checkpoint import Checkpoint
+from lgss_jax.features.encoders.checkpoint import RELEASED_INPUT, Checkpoint
 from lgss_jax.features.identity import Identity, same_encoder
 from lgss_jax.features.weights import Weights, network
 from lgss_jax.support.spectrogram import SPECTROGRAM_SHAPE
 
-DEFAULT_NAMES = ("place", "colour")
-NAMES = ("place", "colour", "cast", "action", "audio", "speech", "background")
+PICTURE_NAMES = ("place", "colour")
+DEFAULT_NAMES = (*PICTURE_NAMES, cut_evidence.MODALITY)
+NAMES = (*DEFAULT_NAMES, "cast", "action", "audio", "speech", "background")
 """What "all" means. `entity` is a second encoder of the middle frame, and is made only when it is named."""
 THUMBNAIL_SIZE = (256, 192)
 SOUND = 0
 """The `frames` of a modality that takes a shot's sound."""
+CUTS = -1
+"""The `frames` of the one that takes a whole video's `CutInputs`, since its rows depend on their neighbours."""
+LONG_SHOT_SECONDS = 10.0
+LONG_SHOT_FRAMES = 3
 
 _PICTURE_KINDS = ("dinov2", "resnet", "siglip")
 _PERSON_SIZE = (224, 224)
+_USUAL_SIZE = (640, 360)
 
 Frames = Sequence[Image.Image]
 Rows = Sequence[np.ndarray | None]
@@ -39,9 +46,10 @@ class Modality:
     Attributes:
       encoder: Changes whenever the rows would. Compare two with `same_encoder`.
       describe: Takes any number of shots, each as its `Frames` or its `audio.Samples`, and gives `Rows`.
-      frames: How many evenly spaced pictures it takes of a shot, or `SOUND`.
+      frames: How many evenly spaced pictures it takes of a shot, or `SOUND` or `CUTS`.
       shape: Of a row. Needed only if every row can be missing.
       warm_up: Does ahead of time what makes the first `describe` slow.
+      long_frames: If given, how many it takes instead of a shot that lasts over `LONG_SHOT_SECONDS`.
     """
 
     name: str
@@ -50,6 +58,11 @@ class Modality:
     frames: int = 1
     shape: tuple[int, ...] = ()
     warm_up: Callable[[], object] | None = None
+    long_frames: int | None = None
+
+    def frames_for(self, seconds: float) -> int:
+        """What it takes of a shot of this length."""
+        return self.long_frames if self.long_frames and seconds > LONG_SHOT_SECONDS else self.frames
 
 
 def open_picture(path: str | Path) -> Image.Image:
@@ -77,19 +90,33 @@ def _jpeg(picture: Image.Image) -> UInt8[np.ndarray, " byte"]:
 
 
 THUMBNAIL = of_middle_frames("thumbnail", "jpeg/1", _jpeg)
+_CUT = Modality(cut_evidence.MODALITY, cuts.ENCODER, cuts.cut_rows, frames=CUTS)
 
 
 def _blank() -> Image.Image:
-    return Image.new("RGB", THUMBNAIL_SIZE)
+    return Image.new("RGB", _USUAL_SIZE)
+
+
+def embed_each(checkpoint: Checkpoint, shots: Sequence[Frames]) -> list[Float[np.ndarray, "picture width"]]:
+    """The vectors of each shot's pictures, of which there is at least one in all."""
+    vectors = network(checkpoint).embed([picture for pictures in shots for picture in pictures])
+    return np.split(vectors, np.cumsum([len(pictures) for pictures in shots[:-1]], dtype=int))
 
 
 def embedding(name: str, checkpoint: Checkpoint) -> Modality:
-    """The middle frame's vector from a DINOv2, a ResNet or a SigLIP."""
+    """The middle frame's vector from a DINOv2, a ResNet or a SigLIP. DINOv2 averages over a long shot."""
 
     def rows(shots: Sequence[Frames]) -> Rows:
-        return network(checkpoint).embed([picture for [picture] in shots])
+        return [vectors.mean(axis=0) for vectors in embed_each(checkpoint, shots)]
 
-    return Modality(name, checkpoint.identity, rows, warm_up=lambda: rows([[_blank()]]))
+    averages = checkpoint.kind == "dinov2" and checkpoint.input_version != RELEASED_INPUT
+    return Modality(
+        name,
+        checkpoint.identity,
+        rows,
+        warm_up=lambda: rows([[_blank()]]),
+        long_frames=LONG_SHOT_FRAMES if averages else None,
+    )
 
 
 def _cast(detector: Checkpoint, embedder: Checkpoint) -> Modality:
@@ -136,6 +163,8 @@ def _open_modality(name: str, weights: Weights, made_by: str | None) -> Modality
             return embedding(name, weights.open(name, *_PICTURE_KINDS, made_by=made_by))
         case "colour":
             return of_middle_frames(name, "hue-histogram/1", hue_histogram)
+        case cut_evidence.MODALITY:
+            return _CUT
         case "cast":
             detector = weights.open("detector", "detr", made_by=made_by)
             return _cast(detector, weights.open("cast", "dinov2", made_by=made_by))

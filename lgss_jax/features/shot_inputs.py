@@ -6,8 +6,6 @@ from collections.abc import Generator, Iterator, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-from jaxtyping import Int
 from PIL import Image
 
 from lgss_jax.features import audio
@@ -18,32 +16,34 @@ from lgss_jax.video.sound import Sound
 
 _LONGEST_SOUND = 120.0  # Seconds that are heard from the middle of a shot.
 
-Inputs = dict[int, Sequence[Frames] | Sequence[audio.Samples]]
-"""By `Modality.frames`, what each shot of a batch gives to `Modality.describe`."""
+Span = tuple[int, int]
+"""A shot's first and last frame."""
 
 
-class Request(NamedTuple):
-    """A batch of shots, and the values of `Modality.frames` that are wanted of them."""
+class Need(NamedTuple):
+    """So many pictures of a shot, or its `SOUND`."""
 
-    shots: Int[np.ndarray, "shot 2"]
-    frame_counts: Set[int]
+    shot: Span
+    frames: int
 
-    def frame_numbers(self) -> dict[int, list[list[int]]]:
-        """For each count of pictures, each shot's frames."""
-        return {count: spaced_frames(self.shots, count).tolist() for count in self.frame_counts - {SOUND}}
-
-    def all_frames(self) -> set[int]:
-        return {frame for shots in self.frame_numbers().values() for shot in shots for frame in shot}
+    def frame_numbers(self) -> list[int]:
+        """The middles of equal parts of the shot."""
+        first, last = self.shot
+        return [first + (last - first) * (2 * part + 1) // (2 * self.frames) for part in range(self.frames)]
 
 
-def spaced_frames(shots: Int[np.ndarray, "shot 2"], count: int) -> Int[np.ndarray, "shot count"]:
-    """The middles of `count` equal parts of each shot."""
-    return shots[:, :1] + np.diff(shots) * (2 * np.arange(count) + 1) // (2 * count)
+Request = Set[Need]
+"""What is wanted of a batch of shots."""
+Inputs = dict[Need, Frames | audio.Samples]
+
+
+def _all_frames(request: Request) -> set[int]:
+    return {frame for need in request for frame in need.frame_numbers()}
 
 
 def read_inputs(path: Path, detected: Shots, requests: Sequence[Request]) -> Generator[Inputs, None, None]:
     """Answers each request in turn. Their shots start in order."""
-    wanted = sorted({frame for request in requests for frame in request.all_frames()})
+    wanted = sorted({frame for request in requests for frame in _all_frames(request)})
     with contextlib.ExitStack() as stack:
         pictures = read_pictures(path, wanted, detected.stamps, detected.bars, crop=detected.crop)
         stack.callback(pictures.close)
@@ -52,12 +52,13 @@ def read_inputs(path: Path, detected: Shots, requests: Sequence[Request]) -> Gen
         for request in requests:
             held = _pictures_for(request, held, pictures)
             inputs: Inputs = {}
-            for count, shots in request.frame_numbers().items():
-                inputs[count] = [[held[frame] for frame in shot] for shot in shots]
-            if SOUND in request.frame_counts:
-                sound = sound or stack.enter_context(Sound(path, detected.origin, audio.RATE))
-                times = detected.frame_times[request.shots + np.array([0, 1])]
-                inputs[SOUND] = [_middle_sound(sound, start, end) for start, end in times]
+            for need in sorted(request):
+                if need.frames == SOUND:
+                    sound = sound or stack.enter_context(Sound(path, detected.origin, audio.RATE))
+                    first, last = need.shot
+                    inputs[need] = _middle_sound(sound, *detected.frame_times[[first, last + 1]])
+                else:
+                    inputs[need] = [held[frame] for frame in need.frame_numbers()]
             yield inputs
 
 
@@ -65,8 +66,9 @@ def _pictures_for(
     request: Request, earlier: dict[int, Image.Image], upcoming: Iterator[tuple[int, Image.Image]]
 ) -> dict[int, Image.Image]:
     # Shots may overlap, so only what lies before this batch can go.
-    held = {frame: picture for frame, picture in earlier.items() if frame >= request.shots[0, 0]}
-    needed = request.all_frames()
+    start, _ = min(request).shot
+    held = {frame: picture for frame, picture in earlier.items() if frame >= start}
+    needed = _all_frames(request)
     while missing := needed - held.keys():
         held.update(itertools.islice(upcoming, len(missing)))
     return held

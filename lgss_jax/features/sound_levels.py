@@ -1,6 +1,9 @@
 """How loud a video is in each band from moment to moment, and what that says of a cut."""
 
+import concurrent.futures
+import contextlib
 import math
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,15 +64,31 @@ def _loudness(decibels: Float[np.ndarray, "step band"]) -> Float[np.ndarray, " s
     return 10 * np.log10((10 ** (decibels / 10)).sum(axis=1))
 
 
-def read_levels(path: Path, origin: float, start: float, end: float) -> SoundLevels:
-    """From `start` to `end`, in seconds after the timestamp `origin`. Without a sound track, no rows."""
+@contextlib.contextmanager
+def reading_levels(
+    path: Path, origin: float, start: float, end: float
+) -> Iterator[Callable[[], SoundLevels]]:
+    """Reads in a thread, and yields what waits for the result. Without a sound track that has no rows.
+
+    `start` and `end` are in seconds after the timestamp `origin`.
+    """
     steps = range(math.floor(start / _STEP_SECONDS), math.ceil(end / _STEP_SECONDS))
-    blocks = [np.zeros((0, _BANDS), np.float16)]
+
+    def read_from(first: int) -> Float[np.ndarray, "step band"]:
+        stop = min(first + _STEPS_PER_READ, steps.stop)
+        return band_levels(sound.read(first * _STEP_SECONDS, stop * _STEP_SECONDS)[0])
+
+    def result() -> SoundLevels:
+        no_rows = np.zeros((0, _BANDS), np.float16)
+        return SoundLevels(steps.start, np.concatenate([no_rows, *(block.result() for block in blocks)]))
+
     with Sound(path, origin, audio.RATE, skips=start > 0) as sound:
-        for first in steps[::_STEPS_PER_READ] if sound.exists else ():
-            stop = min(first + _STEPS_PER_READ, steps.stop)
-            blocks.append(band_levels(sound.read(first * _STEP_SECONDS, stop * _STEP_SECONDS)[0]))
-    return SoundLevels(steps.start, np.concatenate(blocks))
+        worker = concurrent.futures.ThreadPoolExecutor(1)
+        try:
+            blocks = [worker.submit(read_from, first) for first in steps[::_STEPS_PER_READ] if sound.exists]
+            yield result
+        finally:
+            worker.shutdown(cancel_futures=True)
 
 
 def band_levels(samples: audio.Samples) -> Float[np.ndarray, "step band"]:

@@ -10,10 +10,8 @@ from jaxtyping import Float, Int
 
 from lgss_jax.features.extraction import Footage, ShotList
 from lgss_jax.features.modalities import THUMBNAIL, Modality, Rows
+from lgss_jax.features.shot_inputs import Span
 from lgss_jax.shots.settings import ShotSettings
-
-Span = tuple[int, int]
-"""A shot's first and last frame."""
 
 
 class MendableFootage(Footage):
@@ -32,11 +30,11 @@ class MendableFootage(Footage):
         other.times = self.detected.frame_times[shots + np.array([0, 1])]
         return other
 
-    def describe(self, modalities: Sequence[Modality]) -> dict[str, Rows]:
+    def _describe_shots(self, modalities: Sequence[Modality]) -> dict[str, Rows]:
         spans = [(first, last) for first, last in self.shots.tolist()]
         new = [span for span in spans if any((m.name, span) not in self._rows for m in modalities)]
         if new:
-            for name, rows in Footage.describe(self.with_shots(np.array(new)), modalities).items():
+            for name, rows in Footage._describe_shots(self.with_shots(np.array(new)), modalities).items():
                 self._rows.update({(name, span): row for span, row in zip(new, rows, strict=True)})
         return {m.name: [self._rows[m.name, span] for span in spans] for m in modalities}
 

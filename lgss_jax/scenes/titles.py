@@ -18,7 +18,7 @@ from lgss_jax.support.progress import log
 from lgss_jax.support.text_rows import read_text
 from lgss_jax.support.vectors import unit_length
 from lgss_jax.video.container import open_container
-from lgss_jax.video.subtitles import Cue, video_cues
+from lgss_jax.video.subtitles import Cue
 
 SOURCES = ("place", "dialogue")
 PLACES = Path(__file__).with_name("places.txt")
@@ -83,7 +83,7 @@ def automatic_titles(
         places = places or read_places(PLACES)
         parts.append(_places(footage, spans, places, Weights(weights or {})))
     if "dialogue" in sources:
-        cues = video_cues(footage.path, footage.origin)
+        cues = footage.soundtrack.cues
         if not cues:
             log.warning("%s: has no subtitles, so no title comes from its dialogue", footage.path)
         edges = np.append(footage.times[spans[:, 0], 0], footage.times[-1, 1])

@@ -45,13 +45,18 @@ def video_cues(video: Path, origin: float = 0.0) -> list[Cue]:
     Args:
       origin: The timestamp of the video's first frame, from which the tracks' times are counted.
     """
+    return in_order(sidecar_cues(video) or embedded_subtitles(video, origin))
+
+
+def sidecar_cues(video: Path) -> list[Cue]:
+    """Those of the files beside it, in no order."""
     cues: list[Cue] = []
     for file in subtitle_files(video):
         try:
             cues += read_subtitles(file)
         except (InputError, OSError) as error:
             log.warning("Left out subtitles: %s", error)
-    return in_order(cues or embedded_subtitles(video, origin))
+    return cues
 
 
 def in_order(cues: Sequence[Cue]) -> list[Cue]:
