@@ -96,7 +96,9 @@ def extract(
     as_json: Json = False,
 ) -> None:
     """Describe each shot of each video, and write a feature file per video."""
+    from lgss_jax import cut_evidence
     from lgss_jax.features.modalities import DEFAULT_NAMES
+    from lgss_jax.support.files import checksum
     from lgss_jax.support.receipts import file_state, is_due, receipted_path, refuse_foreign
 
     _only_with_one(videos, "--shots", shot_list)
@@ -119,7 +121,9 @@ def extract(
             allow_truncated=allow_truncated,
             **options,
         )
-        job = (file_state(video), film.shots.tolist(), film.encoders, *options.get("crop", ()))
+        job = [file_state(video), film.shots.tolist(), film.encoders, *options.get("crop", ())]
+        if cut_evidence.MODALITY in film.features:  # It changes with the subtitle files.
+            job.append(checksum(film.features[cut_evidence.MODALITY]))
         if is_due(path, job, overwrite):
             with receipted_path(path, job) as scratch:
                 film.save(scratch)

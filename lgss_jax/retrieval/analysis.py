@@ -10,9 +10,10 @@ import numpy as np
 from jaxtyping import Float, Int
 from PIL import Image
 
-from lgss_jax.features.description import describe_shots
-from lgss_jax.features.extraction import Footage
-from lgss_jax.features.modalities import Modality
+from lgss_jax.features.encoders.checkpoint import Checkpoint
+from lgss_jax.features.modalities import LONG_SHOT_FRAMES, Frames, Modality, Rows, embed_each, embedding
+from lgss_jax.features.soundtrack import line_times
+from lgss_jax.video.subtitles import Cue
 from lgss_jax.retrieval import descriptor
 from lgss_jax.retrieval.index_file import Analysis
 from lgss_jax.retrieval.index_format import EXTRA_FRAME, SHOT, quantise
@@ -20,10 +21,8 @@ from lgss_jax.scenes.model import SceneModel
 from lgss_jax.segmentation import segment
 from lgss_jax.shots.settings import ShotSettings
 
-# Encoding pictures is most of the cost of indexing, so by default few shots get more than one.
-LONG_SHOT_SECONDS = 10.0
-_EXTRA_FRAME_PLACES = np.array([1 / 6, 5 / 6])  # With the middle frame, the middle of each third.
-_METHOD_VERSION = 1  # Raising it has every video analysed again at its next update.
+_LINE_TIMES = "line times"
+_METHOD_VERSION = 2  # Raising it has every video analysed again at its next update.
 _ROLES_BESIDE_SCENES = ("search", "transcriber")
 
 
@@ -49,20 +48,20 @@ def method_digest(model: SceneModel, weights: Mapping[str, str]) -> str:
 def analyse(
     path: Path,
     model: SceneModel,
-    embedder: Modality,
+    checkpoint: Checkpoint,
     weights: Mapping[str, str],
     settings: ShotSettings,
     *,
     thorough: bool,
-) -> Analysis:
+) -> tuple[Analysis, list[Cue]]:
     """Describes each shot by its middle frame, and a long one, or with `thorough` each, by two more."""
-    scenes = segment(
-        path, model, weights=weights, also=[embedder, _DESCRIPTOR], **dataclasses.asdict(settings)
-    )
+    embedder, extra = embedding("search", checkpoint), _extra_frames(checkpoint, thorough)
+    searched = [embedder, extra, _DESCRIPTOR]
+    scenes = segment(path, model, weights=weights, also=searched, **dataclasses.asdict(settings))
     footage = scenes.footage
     if footage is None:
         raise scenes.film.error("only videos can be indexed")
-    rows = footage.describe([embedder, _DESCRIPTOR])
+    rows, cues = footage.describe(searched), footage.soundtrack.cues
     shots = np.zeros(len(footage.shots), SHOT)
     shots["start"], shots["end"] = footage.times.T
     shots["scene"] = np.append(0, np.cumsum(np.asarray(scenes.film.prediction)))
@@ -70,22 +69,36 @@ def analyse(
     vectors = {
         "embedding": codes.tobytes(),
         "descriptor": np.array(rows[_DESCRIPTOR.name]).astype("<f2").tobytes(),
+        _LINE_TIMES: line_times(cues).tobytes(),
+        **_stored_extra_frames(rows[extra.name]),
     }
-    chosen = np.flatnonzero(thorough | (shots["end"] - shots["start"] > LONG_SHOT_SECONDS))
-    if len(chosen):
-        vectors |= _extra_frames(footage, chosen, embedder)
-    return Analysis(footage.origin, shots, vectors, footage.thumbnails())
+    return Analysis(footage.origin, shots, vectors, footage.thumbnails()), cues
 
 
-def _extra_frames(
-    footage: Footage, shots: Int[np.ndarray, " chosen"], embedder: Modality
-) -> dict[str, bytes]:
-    spans = footage.shots[shots]
-    places = (spans[:, :1] + np.diff(spans) * _EXTRA_FRAME_PLACES).astype(int)
-    frames, first_use = np.unique(places, return_index=True)
-    stills = np.stack([frames, frames], axis=1)  # As shots of one frame each.
-    described = describe_shots(footage.path, footage.detected, stills, [embedder], footage.cache)
-    rows = np.zeros(len(frames), EXTRA_FRAME)
-    rows["shot"] = shots[first_use // len(_EXTRA_FRAME_PLACES)]
-    codes, rows["scale"] = quantise(np.array(described[embedder.name]))
-    return {"extra frames": rows.tobytes(), "extra embeddings": codes.tobytes()}
+def was_made_with(analysis: Analysis, cues: list[Cue]) -> bool:
+    """Whether its scenes were found with subtitles at these very times."""
+    return analysis.vectors.get(_LINE_TIMES, b"") == line_times(cues).tobytes()
+
+
+def _extra_frames(checkpoint: Checkpoint, thorough: bool) -> Modality:
+    """A shot's row holds the vectors of its frames but the middle one, which has a modality of its own."""
+
+    def rows(shots: Sequence[Frames]) -> Rows:
+        others = [[*frames[: len(frames) // 2], *frames[len(frames) // 2 + 1 :]] for frames in shots]
+        if not any(others):
+            return [None] * len(shots)
+        return [vectors if len(vectors) else None for vectors in embed_each(checkpoint, others)]
+
+    if thorough:
+        return Modality("extra frames of all shots", checkpoint.identity, rows, frames=LONG_SHOT_FRAMES)
+    return Modality("extra frames of long shots", checkpoint.identity, rows, long_frames=LONG_SHOT_FRAMES)
+
+
+def _stored_extra_frames(rows: Rows) -> dict[str, bytes]:
+    of_shot = {shot: vectors for shot, vectors in enumerate(rows) if vectors is not None}
+    if not of_shot:
+        return {}
+    codes, scales = quantise(np.concatenate(list(of_shot.values())))
+    frames = np.zeros(len(codes), EXTRA_FRAME)
+    frames["shot"], frames["scale"] = [shot for shot, vectors in of_shot.items() for _ in vectors], scales
+    return {"extra frames": frames.tobytes(), "extra embeddings": codes.tobytes()}

@@ -11,10 +11,9 @@ import numpy as np
 from lgss_jax.errors import InputError
 from lgss_jax.features.cache import content_id
 from lgss_jax.features.encoders.checkpoint import Checkpoint
-from lgss_jax.features.modalities import Modality, embedding
 from lgss_jax.features.weights import Weights
 from lgss_jax.retrieval import disks
-from lgss_jax.retrieval.analysis import analyse, method_digest
+from lgss_jax.retrieval.analysis import analyse, method_digest, was_made_with
 from lgss_jax.retrieval.index_file import Analysis, Entry, IndexFile, Snapshot, Transcript
 from lgss_jax.retrieval.lines import Line
 from lgss_jax.retrieval.old_transcripts import recover_transcript
@@ -23,7 +22,7 @@ from lgss_jax.retrieval.transcription import transcribe
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.shots.settings import DEFAULT_SETTINGS, ShotSettings
 from lgss_jax.video.sidecars import subtitle_files
-from lgss_jax.video.subtitles import video_cues
+from lgss_jax.video.subtitles import Cue, video_cues
 
 Status = Literal["added", "updated", "moved", "unchanged", "removed", "offline", "failed"]
 
@@ -64,12 +63,11 @@ class Indexer:
         with index.reading(missing_ok=True) as snapshot:
             self._stored_encoder = snapshot.encoder()
         if self._stored_encoder is not None:
-            index.require_encoder(self._stored_encoder, self._embedder.encoder)
+            index.require_encoder(self._stored_encoder, self._siglip.identity)
 
     @functools.cached_property
-    def _embedder(self) -> Modality:
-        checkpoint = Weights(self._weights).open("search", "siglip", made_by=self._stored_encoder)
-        return embedding("search", checkpoint)
+    def _siglip(self) -> Checkpoint:
+        return Weights(self._weights).open("search", "siglip", made_by=self._stored_encoder)
 
     def update(self, video: Path, found_at: Path) -> Change:
         """Adds or updates a video. An unchanged one costs a look at its size and dates."""
@@ -106,16 +104,16 @@ class Indexer:
         content = content_id(video)
         earlier = at_path if at_path and at_path.content == content else self._moved_entry(content)
         settings = self._settings(earlier or at_path)
-        analysis, thorough = self._analysis(video, content, at_path, settings)
+        analysis, cues, thorough = self._analysis(video, content, at_path, settings)
         whisper = self._whisper or self._earlier_whisper(at_path, content)
-        lines, transcriber = self._lines(video, content, analysis, earlier, whisper)
+        lines, transcriber = self._lines(video, content, analysis, cues, earlier, whisper)
         entry = Entry(
             path=str(path),
             found_at=str(found_at),
             disk=self._disk_of(path.parent),
             stamp=_stamp(dates, transcriber),
             content=content,
-            encoder=self._embedder.encoder,
+            encoder=self._siglip.identity,
             method=method_with(self._digest, settings),
             thorough=thorough,
             origin=analysis.origin,
@@ -143,15 +141,16 @@ class Indexer:
 
     def _analysis(
         self, video: Path, content: str, at_path: Entry | None, settings: ShotSettings
-    ) -> tuple[Analysis, bool]:
-        """That of a file with the same content, or a new one; and whether it is thorough, which it stays."""
+    ) -> tuple[Analysis, list[Cue], bool]:
+        """That of a like file or a new one; the subtitles; and whether it is thorough, which it stays."""
         with self._index.reading(missing_ok=True) as snapshot:
             thorough = self._thorough or bool(at_path and at_path.thorough) or snapshot.has_thorough(content)
-            if twin := snapshot.entry_made_by(content, method_with(self._digest, settings), thorough):
-                return snapshot.analysis(twin), thorough
-        return analyse(
-            video, self._model, self._embedder, self._weights, settings, thorough=thorough
-        ), thorough
+            twin = snapshot.entry_made_by(content, method_with(self._digest, settings), thorough)
+            known = snapshot.analysis(twin) if twin else None
+        if known and was_made_with(known, cues := video_cues(video, known.origin)):
+            return known, cues, thorough
+        made, cues = analyse(video, self._model, self._siglip, self._weights, settings, thorough=thorough)
+        return made, cues, thorough
 
     def _earlier_whisper(self, at_path: Entry | None, content: str) -> Checkpoint | None:
         """What transcribed a file before it changed. Even a new title in its tags would lose the words."""
@@ -162,10 +161,10 @@ class Indexer:
         return Weights(self._weights).open("transcriber", "whisper", made_by=made_by)
 
     def _lines(
-        self, video: Path, content: str, analysis: Analysis, earlier: Entry | None, whisper: Checkpoint | None
+        self, video: Path, content: str, analysis: Analysis, cues: list[Cue], earlier: Entry | None, whisper: Checkpoint | None
     ) -> tuple[list[Line], str | None]:
         """The subtitles and then the transcript, and what made that. Once made, it stays unasked."""
-        subtitles = [Line(*cue) for cue in video_cues(video, analysis.origin)]
+        subtitles = [Line(*cue) for cue in cues]
         with self._index.reading(missing_ok=True) as snapshot:
             stored = snapshot.transcript(content)
             is_released = earlier and not earlier.method and snapshot.entry_at(earlier.path)
