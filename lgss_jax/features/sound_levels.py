@@ -22,7 +22,7 @@ _FLOOR_DB = -80.0  # Of a band, below full scale. Nobody hears what changes unde
 
 _SIDE_SECONDS = 2.0  # Heard on each side of a cut: long enough to hold a pause in speech.
 _LEAST_SIDE_SECONDS = 0.3
-_BACKGROUND_PERCENTILE = 20  # Voices and effects come and go above this.
+_BACKGROUND_PERCENTILE = 10  # Voices and effects come and go above this.
 _DIP_REACH_SECONDS = 0.25
 _DIP_STEPS = 3  # About a tenth of a second.
 
@@ -50,7 +50,7 @@ class SoundLevels(NamedTuple):
         if not is_heard or max(before.max(), after.max()) <= _FLOOR_DB:
             return SoundAtCut()
         earlier, later = (np.percentile(side, _BACKGROUND_PERCENTILE, axis=0) for side in (before, after))
-        quieter_side = min(np.median(_loudness(before)), np.median(_loudness(after)))
+        quieter_side = min(np.percentile(_loudness(side), _BACKGROUND_PERCENTILE) for side in (before, after))
         quietest = sliding_window_view(_loudness(around), _DIP_STEPS).mean(axis=1).min()
         change = np.sqrt(np.mean((later - earlier) ** 2))
         return SoundAtCut(True, float(change), max(float(quieter_side - quietest), 0.0))
