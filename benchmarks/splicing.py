@@ -63,7 +63,7 @@ def source_scenes(video: Path, truth: Film) -> list[SourceScene]:
 def write_programme(
     path: Path, sources: Sequence[SourceScene], seed: int, size: tuple[int, int] = (256, 144)
 ) -> dict[int, str]:
-    """Writes a stretch of each source in turn. Returns the frame that begins each later scene, and its mark."""
+    """Writes a stretch of each source in turn. Returns each later scene's first frame and its mark."""
     random = np.random.default_rng(seed)
     inner_marks = itertools.cycle(random.permutation(["sound", "fade", ""]).tolist())
     scenes = [scene for source in sources for scene in _stretch(random, source, next(inner_marks))]

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Self
 
-from lgss_jax.features.identity import same_encoder
+from lgss_jax.features.identity import advice_on, same_encoder
 from lgss_jax.film import Film
 
 
@@ -34,7 +34,8 @@ class Schema:
                 )
             made_by, wanted = film.encoders.get(name), self.encoders.get(name)
             if made_by and wanted and not same_encoder(made_by, wanted):
-                raise film.error(f"modality '{name}' was made by {made_by}, but {owner} has it from {wanted}")
+                cause = f"modality '{name}' was made by {made_by}, but {owner} has it from {wanted}"
+                raise film.error(cause + advice_on(made_by, wanted))
         return film
 
     def match(self, film: Film, owner: str) -> None:

@@ -11,6 +11,9 @@ import dataclasses
 import re
 from typing import NamedTuple, Self
 
+RELEASED_INPUT = 1
+"""The version of every network's input in release 0.1."""
+
 _TEXT = re.compile(r"([^ /]+)/(\d+)((?: \(\w+(?: [^ ()]+)?\))*)( float32)?")
 _BRACKETS = re.compile(r"\((\w+)(?: ([^ ()]+))?\)")
 
@@ -82,3 +85,11 @@ def same_encoder(first: str, second: str) -> bool:
     if one.input_version != other.input_version or len(one.checkpoints) != len(other.checkpoints):
         return False
     return all(map(Provenance.is_same, one.checkpoints, other.checkpoints))
+
+
+def advice_on(found: str, wanted: str) -> str:
+    """The end of a message that refuses features, if extracting them with the older input would do."""
+    one = Identity.parse(found)
+    if one is None or not same_encoder(str(dataclasses.replace(one, input_version=RELEASED_INPUT)), wanted):
+        return ""
+    return "; extract it again with LGSS_ENCODER_INPUT=0.1 in the environment"

@@ -13,8 +13,8 @@ from lgss_jax import cut_evidence
 from lgss_jax.errors import InputError
 from lgss_jax.features import audio, cuts
 from lgss_jax.features.colour import hue_histogram
-from lgss_jax.features.encoders.checkpoint import RELEASED_INPUT, Checkpoint
-from lgss_jax.features.identity import Identity, same_encoder
+from lgss_jax.features.encoders.checkpoint import Checkpoint
+from lgss_jax.features.identity import RELEASED_INPUT, Identity, same_encoder
 from lgss_jax.features.weights import Weights, network
 from lgss_jax.support.spectrogram import SPECTROGRAM_SHAPE
 
@@ -26,7 +26,7 @@ THUMBNAIL_SIZE = (256, 192)
 SOUND = 0
 """The `frames` of a modality that takes a shot's sound."""
 CUTS = -1
-"""The `frames` of the one that takes a whole video's `CutInputs`, since its rows depend on their neighbours."""
+"""The `frames` of the one that takes a whole video's `CutInputs`, since a row depends on two shots."""
 LONG_SHOT_SECONDS = 10.0
 LONG_SHOT_FRAMES = 3
 

@@ -42,7 +42,7 @@ class SoundLevels(NamedTuple):
     decibels: Float[np.ndarray, "step band"]
 
     def at_cut(self, opens: float, ends: float, starts: float, closes: float) -> SoundAtCut:
-        """One shot lasts from `opens` until a transition that it `ends` in; the next `starts` and `closes`."""
+        """One shot `opens` and `ends`, and after any transition the next one `starts` and `closes`."""
         before = self._between(ends - np.clip(ends - opens, _LEAST_SIDE_SECONDS, _SIDE_SECONDS), ends)
         after = self._between(starts, starts + np.clip(closes - starts, _LEAST_SIDE_SECONDS, _SIDE_SECONDS))
         around = self._between(ends - _DIP_REACH_SECONDS, max(ends, starts) + _DIP_REACH_SECONDS)

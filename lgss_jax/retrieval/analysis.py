@@ -7,19 +7,19 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from PIL import Image
 
 from lgss_jax.features.encoders.checkpoint import Checkpoint
 from lgss_jax.features.modalities import LONG_SHOT_FRAMES, Frames, Modality, Rows, embed_each, embedding
 from lgss_jax.features.soundtrack import line_times
-from lgss_jax.video.subtitles import Cue
 from lgss_jax.retrieval import descriptor
 from lgss_jax.retrieval.index_file import Analysis
 from lgss_jax.retrieval.index_format import EXTRA_FRAME, SHOT, quantise
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.segmentation import segment
 from lgss_jax.shots.settings import ShotSettings
+from lgss_jax.video.subtitles import Cue
 
 _LINE_TIMES = "line times"
 _METHOD_VERSION = 2  # Raising it has every video analysed again at its next update.

@@ -161,7 +161,13 @@ class Indexer:
         return Weights(self._weights).open("transcriber", "whisper", made_by=made_by)
 
     def _lines(
-        self, video: Path, content: str, analysis: Analysis, cues: list[Cue], earlier: Entry | None, whisper: Checkpoint | None
+        self,
+        video: Path,
+        content: str,
+        analysis: Analysis,
+        cues: list[Cue],
+        earlier: Entry | None,
+        whisper: Checkpoint | None,
     ) -> tuple[list[Line], str | None]:
         """The subtitles and then the transcript, and what made that. Once made, it stays unasked."""
         subtitles = [Line(*cue) for cue in cues]

@@ -51,7 +51,11 @@ def video_cues(video: Path, origin: float = 0.0) -> list[Cue]:
 def sidecar_cues(video: Path) -> list[Cue]:
     """Those of the files beside it, in no order."""
     cues: list[Cue] = []
-    for file in subtitle_files(video):
+    try:
+        files = subtitle_files(video)
+    except OSError:  # A folder may let its files be opened, and yet not be listed.
+        return []
+    for file in files:
         try:
             cues += read_subtitles(file)
         except (InputError, OSError) as error:

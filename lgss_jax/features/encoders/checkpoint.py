@@ -17,10 +17,7 @@ from numpy.typing import DTypeLike
 from lgss_jax.errors import InputError
 from lgss_jax.features.cache import file_digest
 from lgss_jax.features.encoders.hub import CONFIG, ModelFiles, damaged
-from lgss_jax.features.identity import Identity, Provenance
-
-RELEASED_INPUT = 1
-"""The version of every network's input in release 0.1."""
+from lgss_jax.features.identity import RELEASED_INPUT, Identity, Provenance
 
 _SAMPLES, _SAMPLE_BYTES = 256, 4096
 _BOOKKEEPING = ("_name_or_path", "transformers_version")  # Saving a model again changes these alone.

@@ -9,12 +9,11 @@ import jax
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
-from numpy.typing import DTypeLike
 from PIL import Image
 
 from lgss_jax.features.encoders.attention import Attention
 from lgss_jax.features.encoders.batching import Batched, fastest_dtype
-from lgss_jax.features.encoders.checkpoint import RELEASED_INPUT, Checkpoint, Tensors
+from lgss_jax.features.encoders.checkpoint import Checkpoint, Tensors
 from lgss_jax.features.encoders.hub import ModelFiles
 from lgss_jax.features.encoders.layers import (
     FeedForward,
@@ -28,6 +27,7 @@ from lgss_jax.features.encoders.layers import (
 )
 from lgss_jax.features.encoders.pixels import IMAGENET, Pixels, imagenet_crop, whole_frame
 from lgss_jax.features.encoders.transformer import FIRST_TOKEN, Encoder, EncoderLayer, Settings
+from lgss_jax.features.identity import RELEASED_INPUT
 from lgss_jax.support.compilation import tuned_jit
 
 # Of a whole frame. One number for all shapes, so that the layers are compiled once. Its grids fit any frame
@@ -112,7 +112,7 @@ class _Network(struct.PyTreeNode):
 
 
 @functools.lru_cache(1)  # Two versions of the input share the weights.
-def _loaded(files: ModelFiles, dtype: DTypeLike) -> _Network:
+def _loaded(files: ModelFiles, dtype: np.dtype) -> _Network:
     tensors = Checkpoint(files).tensors(dtype)
     if "dinov2" in tensors:  # A checkpoint with a classifier on top.
         tensors /= "dinov2"
@@ -123,7 +123,7 @@ class Dinov2:
     """`embed` takes pictures of any size, and `embed_pixels` arrays whose sides are whole patches."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        self._network = _loaded(checkpoint.files, fastest_dtype(checkpoint))
+        self._network = _loaded(checkpoint.files, np.dtype(fastest_dtype(checkpoint)))
         self._is_cropped = checkpoint.input_version == RELEASED_INPUT
         self.for_size = functools.cache(self._for_size)
 

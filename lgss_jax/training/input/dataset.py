@@ -20,7 +20,7 @@ from lgss_jax.grouping.films import padded_size
 from lgss_jax.grouping.objective import scene_scores
 from lgss_jax.grouping.super_shots import BAND
 from lgss_jax.scenes.networks import network_input, takes_any_features
-from lgss_jax.scenes.similarity import shot_vectors
+from lgss_jax.scenes.similarity import content_modalities, shot_vectors
 from lgss_jax.support.compilation import tuned_jit
 from lgss_jax.training.input import augmentation
 from lgss_jax.training.input.survey import Facts, Splits, survey
@@ -136,6 +136,12 @@ def _with_loaders(splits: Splits, change: Callable[[Callable[[], Film]], Callabl
     }
 
 
+def _without_cut_evidence(load: Callable[[], Film]) -> Film:
+    """A network on raw features would take it for a description of the shot, so it gets it only by name."""
+    film = load()
+    return film.with_modalities(content_modalities(film))
+
+
 def _with_made_up_labels(load: Callable[[], Film]) -> Film:
     film = load()
     return augmentation.edited(film, augmentation.spliced(np.random.default_rng(len(film)), len(film)))
@@ -144,6 +150,8 @@ def _with_made_up_labels(load: Callable[[], Film]) -> Film:
 def open_dataset(config: ConfigDict, module: nn.Module, splits: Splits | None = None) -> Dataset:
     """Reads and checks every film. `splits` stands in for `config.data.path`."""
     splits = splits or configured_splits(config.data)
+    if not config.data.modalities and not takes_any_features(module):
+        splits = _with_loaders(splits, lambda load: functools.partial(_without_cut_evidence, load))
     if config.data.made_up_labels:
         splits = _with_loaders(splits, lambda load: functools.partial(_with_made_up_labels, load))
     for split in ("train", "val"):
