@@ -102,7 +102,8 @@ def test_batches_fill_an_accelerator(toy_weights, monkeypatch):
     monkeypatch.setenv("LGSS_ENCODER_PRECISION", "float32")
     sizes = {}
     for role, kind in (("place", "dinov2"), ("entity", "resnet"), ("search", "siglip"), ("action", "xclip")):
-        sizes[role] = network.__wrapped__(Weights(toy_weights).open(role, kind)).embed_pixels.size
+        encoder = network.__wrapped__(Weights(toy_weights).open(role, kind))
+        sizes[role] = (encoder.for_size(224, 224) if kind == "dinov2" else encoder.embed_pixels).size
     assert sizes.pop("action") == description.BATCH_CLIPS
     assert set(sizes.values()) == {description.BATCH_SHOTS}
 

@@ -49,7 +49,14 @@ def assert_alike(ours, theirs):
     assert cosines.min() >= 0.999
 
 
-def test_dinov2(pictures):
+def test_dinov2_on_whole_frames(pictures):
+    ours, theirs, _ = both("place", "dinov2", transformers.Dinov2Model)
+    pixels = np.stack([picture.resize((210, 112), Image.Resampling.BICUBIC) for picture in pictures])
+    assert_alike(ours.embed(pictures), theirs(as_input(pixels)))
+
+
+def test_dinov2_on_the_released_input(pictures, monkeypatch):
+    monkeypatch.setenv("LGSS_ENCODER_INPUT", "0.1")
     ours, theirs, name = both("place", "dinov2", transformers.Dinov2Model)
     inputs = transformers.BitImageProcessorPil.from_pretrained(name)(pictures, return_tensors="pt")
     assert_alike(ours.embed(pictures), theirs(**inputs))

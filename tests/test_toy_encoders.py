@@ -15,11 +15,14 @@ from PIL import Image
 from safetensors.numpy import load_file, save_file
 from toy_checkpoints import TOY_PHRASE, WIDTH, write_toy_checkpoints, write_toy_transcriber
 
+import lgss_jax
 from lgss_jax import InputError
+from lgss_jax.data.schema import Schema
 from lgss_jax.features import audio
 from lgss_jax.features.encoders import batching
 from lgss_jax.features.encoders.attention import Attention
 from lgss_jax.features.encoders.layers import Linear
+from lgss_jax.features.encoders.pixels import whole_frame
 from lgss_jax.features.identity import same_encoder
 from lgss_jax.features.modalities import open_modalities
 from lgss_jax.features.weights import Weights, network
@@ -63,6 +66,7 @@ def test_a_row_depends_on_its_shot_alone(toy_weights, pictures, name):
 
 def test_float32_gives_the_released_features(toy_weights, pictures, monkeypatch):
     monkeypatch.setenv("LGSS_ENCODER_PRECISION", "float32")
+    monkeypatch.setenv("LGSS_ENCODER_INPUT", "0.1")
     weights = Weights(toy_weights)
     found = {
         "place": network(weights.open("place", "dinov2")).embed(pictures[:1]),
@@ -72,6 +76,45 @@ def test_float32_gives_the_released_features(toy_weights, pictures, monkeypatch)
     }
     for name, expected in RELEASED.items():
         np.testing.assert_allclose(found[name][0, : len(expected)], expected, atol=1e-3, err_msg=name)
+
+
+def test_a_stored_model_gets_the_released_input_and_says_how_to_extract_it(toy_weights, pictures, movie):
+    stored = released_form(encoder_of(toy_weights["place"])).replace("/2", "/1")
+    np.testing.assert_allclose(
+        describe("place", toy_weights, pictures, stored)[0, :5], RELEASED["place"], atol=1e-3
+    )
+    assert open_modalities(["place"], toy_weights, {"place": stored})[0].frames_for(60.0) == 1
+    film = lgss_jax.extract(movie[0], ["place"], weights=toy_weights, end=2)
+    with pytest.raises(InputError, match=r"extract it again with LGSS_ENCODER_INPUT=0\.1"):
+        Schema({"place": (WIDTH,)}, {"place": stored}).conform(film, "the model")
+
+
+def test_place_sees_the_edges_of_a_frame_of_any_shape_but_a_resnet_does_not(toy_weights, pictures):
+    marked = pictures[0].copy()
+    marked.paste("white", (0, 0, 40, 180))
+    mixed = [pictures[0], marked, pictures[0].rotate(90, expand=True), pictures[1]]
+    place, entity = (describe(name, toy_weights, mixed) for name in ("place", "entity"))
+    assert np.abs(place[0] - place[1]).max() > 0.05 and np.abs(entity[0] - entity[1]).max() < 1e-5
+    np.testing.assert_allclose(place[2], describe("place", toy_weights, mixed[2:3])[0], atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("size", "grid"),
+    [((640, 360), (8, 15)), ((640, 480), (10, 12)), ((360, 640), (15, 8)), ((900, 300), (6, 20))],
+)
+def test_the_grid_follows_the_frame(size, grid):
+    assert whole_frame(Image.new("RGB", size), 120, 14).shape == (14 * grid[0], 14 * grid[1], 3)
+
+
+def test_a_long_shot_is_the_mean_of_the_middles_of_its_thirds(toy_weights, movie):
+    def place(*shots):
+        return lgss_jax.extract(movie[0], ["place"], shots=np.array(shots), weights=toy_weights).features[
+            "place"
+        ]
+
+    short, long = place([0, 200], [300, 600])  # At 24 frames a second.
+    stills = place(*([frame, frame] for frame in (100, 350, 450, 550)))
+    np.testing.assert_allclose([short, long], [stills[0], stills[1:].mean(axis=0)], atol=0.02)
 
 
 @pytest.mark.parametrize("tokens", [5, 257])

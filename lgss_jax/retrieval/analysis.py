@@ -11,15 +11,16 @@ from jaxtyping import Float
 from PIL import Image
 
 from lgss_jax.features.encoders.checkpoint import Checkpoint
+from lgss_jax.features.extraction import Footage
 from lgss_jax.features.modalities import LONG_SHOT_FRAMES, Frames, Modality, Rows, embed_each, embedding
 from lgss_jax.features.soundtrack import line_times
 from lgss_jax.retrieval import descriptor
 from lgss_jax.retrieval.index_file import Analysis
-from lgss_jax.retrieval.index_format import EXTRA_FRAME, SHOT, quantise
+from lgss_jax.retrieval.index_format import EXTRA_FRAME, SHOT, ShotRows, quantise
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.segmentation import segment
 from lgss_jax.shots.settings import ShotSettings
-from lgss_jax.video.subtitles import Cue
+from lgss_jax.video.subtitles import Cue, video_cues
 
 _LINE_TIMES = "line times"
 _METHOD_VERSION = 2  # Raising it has every video analysed again at its next update.
@@ -57,14 +58,8 @@ def analyse(
     """Describes each shot by its middle frame, and a long one, or with `thorough` each, by two more."""
     embedder, extra = embedding("search", checkpoint), _extra_frames(checkpoint, thorough)
     searched = [embedder, extra, _DESCRIPTOR]
-    scenes = segment(path, model, weights=weights, also=searched, **dataclasses.asdict(settings))
-    footage = scenes.footage
-    if footage is None:
-        raise scenes.film.error("only videos can be indexed")
+    footage, shots = _segmented(path, model, weights, settings, also=searched)
     rows, cues = footage.describe(searched), footage.soundtrack.cues
-    shots = np.zeros(len(footage.shots), SHOT)
-    shots["start"], shots["end"] = footage.times.T
-    shots["scene"] = np.append(0, np.cumsum(np.asarray(scenes.film.prediction)))
     codes, shots["scale"] = quantise(np.array(rows[embedder.name]))
     vectors = {
         "embedding": codes.tobytes(),
@@ -75,9 +70,39 @@ def analyse(
     return Analysis(footage.origin, shots, vectors, footage.thumbnails()), cues
 
 
-def was_made_with(analysis: Analysis, cues: list[Cue]) -> bool:
-    """Whether its scenes were found with subtitles at these very times."""
-    return analysis.vectors.get(_LINE_TIMES, b"") == line_times(cues).tobytes()
+def with_own_subtitles(
+    known: Analysis, path: Path, model: SceneModel, weights: Mapping[str, str], settings: ShotSettings
+) -> tuple[Analysis, list[Cue]] | None:
+    """The analysis of the same content, with its scenes found again if this file's lines have other times.
+
+    None if the shots now come out differently.
+    """
+    cues = video_cues(path, known.origin)
+    times = line_times(cues).tobytes()
+    if times == known.vectors.get(_LINE_TIMES, b""):
+        return known, cues
+    _, shots = _segmented(path, model, weights, settings)
+    if not np.array_equal(shots["start"], known.shots["start"]):
+        return None
+    shots["scale"] = known.shots["scale"]
+    return known._replace(shots=shots, vectors={**known.vectors, _LINE_TIMES: times}), cues
+
+
+def _segmented(
+    path: Path,
+    model: SceneModel,
+    weights: Mapping[str, str],
+    settings: ShotSettings,
+    also: Sequence[Modality] = (),
+) -> tuple[Footage, ShotRows]:
+    """The footage, and its shots' times and scenes."""
+    scenes = segment(path, model, weights=weights, also=also, **dataclasses.asdict(settings))
+    if scenes.footage is None:
+        raise scenes.film.error("only videos can be indexed")
+    shots = np.zeros(len(scenes.film), SHOT)
+    shots["start"], shots["end"] = scenes.footage.times.T
+    shots["scene"] = np.append(0, np.cumsum(np.asarray(scenes.film.prediction)))
+    return scenes.footage, shots
 
 
 def _extra_frames(checkpoint: Checkpoint, thorough: bool) -> Modality:

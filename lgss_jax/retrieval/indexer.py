@@ -13,7 +13,7 @@ from lgss_jax.features.cache import content_id
 from lgss_jax.features.encoders.checkpoint import Checkpoint
 from lgss_jax.features.weights import Weights
 from lgss_jax.retrieval import disks
-from lgss_jax.retrieval.analysis import analyse, method_digest, was_made_with
+from lgss_jax.retrieval.analysis import analyse, method_digest, with_own_subtitles
 from lgss_jax.retrieval.index_file import Analysis, Entry, IndexFile, Snapshot, Transcript
 from lgss_jax.retrieval.lines import Line
 from lgss_jax.retrieval.old_transcripts import recover_transcript
@@ -22,7 +22,7 @@ from lgss_jax.retrieval.transcription import transcribe
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.shots.settings import DEFAULT_SETTINGS, ShotSettings
 from lgss_jax.video.sidecars import subtitle_files
-from lgss_jax.video.subtitles import Cue, video_cues
+from lgss_jax.video.subtitles import Cue
 
 Status = Literal["added", "updated", "moved", "unchanged", "removed", "offline", "failed"]
 
@@ -147,10 +147,9 @@ class Indexer:
             thorough = self._thorough or bool(at_path and at_path.thorough) or snapshot.has_thorough(content)
             twin = snapshot.entry_made_by(content, method_with(self._digest, settings), thorough)
             known = snapshot.analysis(twin) if twin else None
-        if known and was_made_with(known, cues := video_cues(video, known.origin)):
-            return known, cues, thorough
-        made, cues = analyse(video, self._model, self._siglip, self._weights, settings, thorough=thorough)
-        return made, cues, thorough
+        reused = known and with_own_subtitles(known, video, self._model, self._weights, settings)
+        made = reused or analyse(video, self._model, self._siglip, self._weights, settings, thorough=thorough)
+        return *made, thorough
 
     def _earlier_whisper(self, at_path: Entry | None, content: str) -> Checkpoint | None:
         """What transcribed a file before it changed. Even a new title in its tags would lose the words."""
