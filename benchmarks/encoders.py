@@ -75,6 +75,8 @@ def our_rate(role: str, precision: str) -> dict[str, float]:
     case = CASES[role]
     encoder = network(Weights({}).open(role, case.kind))
     run = encoder.detect_pixels if case.kind == "detr" else encoder.embed_pixels
+    if case.kind == "dinov2":  # It takes pictures of any size, and is compared at the usual one.
+        run = encoder.for_size(*case.input_shape[:2])
     shape = (max(*case.batch_sizes, run.size), *case.input_shape)
     pixels = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
     return {"rate": len(pixels) / median_seconds(lambda: run(pixels))}
