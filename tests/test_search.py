@@ -117,6 +117,25 @@ def test_quotes_ask_for_a_phrase(index, ranking, words, shots):
 
 
 @pytest.mark.parametrize(
+    ("said", "asked", "is_found"),
+    [
+        ("Le cœur de Łódź, à Tromsø", "coeur de lodz a tromso", True),
+        ("Donau\xaddampfer", "donaudampfer", True),
+        ("كَتَبَ", "كتب", True),
+        ("שָׁלוֹם", "שלום", True),
+        ("यह काम है", "काम", True),
+        ("यह काम है", "कीमा", False),  # The same consonants.
+        ("ผมชอบกินข้าวมาก", "ข้าว", True),
+        ("ผมชอบกินข้าวมาก", "ข่าว", False),
+        ("今天我们去北京", "北京", True),
+    ],
+)
+def test_words_in_other_alphabets(tmp_path, said, asked, is_found):
+    put_vectors(tmp_path, "/a.mp4", looks([0, 1]), [Line(0, 2, said)])
+    assert bool(lgss_jax.search(f'"{asked}"', tmp_path, TEXT)) == is_found
+
+
+@pytest.mark.parametrize(
     "words", ['"lighthouse OR (', "lighthouse'; DROP TABLE videos; --", "-lighthouse*", '"" lighthouse']
 )
 def test_operators_and_lone_quotes_are_just_text(index, words):

@@ -18,15 +18,22 @@ _COMMON_WORDS = """a about all am an and are as at be been but by can d did do d
 her him his how i if in into is it its just ll m me my no not of on or our re s she so t than that the their
 them then there these they this those to ve was we were what when where which who why will with you your"""
 _STOP_WORDS = frozenset(_COMMON_WORDS.split())
-# Chinese and Japanese have no spaces, so each of their characters is a word.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
-_ACCENT = re.compile(r"[\u0300-\u036f]")
+# Thai, Lao, Japanese and Chinese have no spaces, so each of their characters is a word.
+_UNSPACED = r"\u0e01-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_LETTER = rf"[^\W_{_UNSPACED}]"
+# The vowel signs of South and Southeast Asia are part of their words, but `\w` leaves them out.
+_SIGNS = "".join(sign for sign in map(chr, range(0x900, 0x1800)) if unicodedata.category(sign)[0] == "M")
+_WORD = re.compile(rf"[{_UNSPACED}][{_SIGNS}]*|{_LETTER}+(?:[{_SIGNS}]{_LETTER}*)*")
+# Also soft hyphens, and the vowel points that Hebrew and Arabic may do without.
+_ACCENT = re.compile(r"[\u0300-\u036f\xad\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\u0670]")
+# Unicode does not take these apart.
+_PLAIN_LETTERS = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "\u0131": "i"})
 _QUOTATION = re.compile(r'["“„«]([^"“”„«»]*)["”“»]')
 
 
 def split_words(text: str) -> list[str]:
     """Without case, accents and punctuation."""
-    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold())).translate(_PLAIN_LETTERS)
     return _WORD.findall(unicodedata.normalize("NFC", bare))
 
 
