@@ -118,6 +118,45 @@ def test_a_copy_leaves_the_original_alone(shelf):
     assert str(shelf.folder / "talk.mp4") in Searcher(shelf.index).paths().values()
 
 
+def test_copies_that_move_keep_their_own_entries(shelf):
+    old, new = shelf.folder / "old", shelf.folder / "new"
+    names = ["a/talk.mp4", "b/gone.mp4", "b/talk.mp4", "c/copy.mp4"]
+    for name in names:
+        (old / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(shelf.folder / "talk.mp4", old / name)
+        write_subrip((old / name).with_suffix(".srt"), (0, 1, name))
+    shelf.update()
+    old.rename(new)
+    (new / names.pop(1)).unlink()
+    changed = {name: status for name, status in shelf.update().items() if status != "unchanged"}
+    assert changed == {"old/b/gone.mp4": "removed", **{f"new/{name}": "moved" for name in names}}
+
+
+def test_a_phrase_runs_over_lines_in_each_language(shelf):
+    write_subrip(shelf.folder / "other.en.srt", (2, 3, "We shall fight"), (3, 4, "on the beaches"))
+    write_subrip(shelf.folder / "other.de.srt", (2, 3, "Wir kämpfen"), (3, 4, "am Strand"))
+    shutil.copy(shelf.folder / "other.en.srt", shelf.folder / "other.srt")
+    shelf.update()
+    assert shelf.find('"fight on the beaches"') == shelf.find('"kämpfen am Strand"') == [("other.mp4", 1)]
+    assert not shelf.find('"kämpfen we shall"')
+    assert [line["start"] for line in read_transcripts(shelf.index, ["other"])[0]["lines"]] == [2, 2, 3, 3]
+
+
+def test_subtitles_that_outlast_their_video_are_reported(shelf, caplog):
+    write_subrip(shelf.folder / "other.srt", (7, 9, "Credits"), (50, 51, "Encore"))
+    shelf.update()
+    assert "other.mp4: 1 subtitle line(s) start after its end" in caplog.text
+    assert shelf.find("encore") == [("other.mp4", 3)]
+
+
+def test_a_transcriber_without_weights_is_refused_before_any_video(shelf, tmp_path):
+    whisper = tmp_path / "whisper"
+    shutil.copytree(shelf.weights["transcriber"], whisper, ignore=shutil.ignore_patterns("*.safetensors"))
+    weights = {**shelf.weights, "transcriber": str(whisper)}
+    with pytest.raises(InputError, match="safetensors"):
+        update_index(shelf.folder, tmp_path / "new", transcribe=True, weights=weights)
+
+
 def test_unchanged_videos_are_neither_read_nor_written(shelf, monkeypatch):
     before = (shelf.index / "index.sqlite").read_bytes()
     forbid(monkeypatch, indexer, "content_id")

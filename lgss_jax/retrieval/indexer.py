@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NotRequired, TypedDict
@@ -18,6 +19,7 @@ from lgss_jax.retrieval.index_file import Analysis, Entry, IndexFile, Snapshot, 
 from lgss_jax.retrieval.lines import Line
 from lgss_jax.retrieval.old_transcripts import recover_transcript
 from lgss_jax.retrieval.shot_choices import ShotChoices, method_with, settings_in
+from lgss_jax.retrieval.subtitle_lines import subtitle_lines
 from lgss_jax.retrieval.transcription import transcribe
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.shots.settings import DEFAULT_SETTINGS, ShotSettings
@@ -58,6 +60,8 @@ class Indexer:
         self._whisper: Checkpoint | None = (
             Weights(weights).open("transcriber", "whisper") if transcribe else None
         )
+        # This reads its weights, so missing ones are reported once, and not after each video's analysis.
+        self._transcriber = self._whisper.identity if self._whisper else None
         self._left_behind: dict[str, list[Entry]] = {}
         self._disk_of = functools.cache(disks.disk_of)
         with index.reading(missing_ok=True) as snapshot:
@@ -88,7 +92,7 @@ class Indexer:
 
     def _is_fresh(self, snapshot: Snapshot, entry: Entry, video: Path) -> bool:
         transcriber = snapshot.transcriber(entry.content)
-        if self._whisper and transcriber != self._whisper.identity:
+        if self._whisper and transcriber != self._transcriber:
             return False
         method = method_with(self._digest, self._settings(entry))
         if entry.method != method or (self._thorough and not entry.thorough):
@@ -102,7 +106,7 @@ class Indexer:
         path = video.resolve()
         dates = _file_dates(video) if video.is_file() else []  # First, so that a change meanwhile is noticed.
         content = content_id(video)
-        earlier = at_path if at_path and at_path.content == content else self._moved_entry(content)
+        earlier = at_path if at_path and at_path.content == content else self._moved_entry(content, path)
         settings = self._settings(earlier or at_path)
         analysis, cues, thorough = self._analysis(video, content, at_path, settings)
         whisper = self._whisper or self._earlier_whisper(at_path, content)
@@ -126,14 +130,18 @@ class Indexer:
         with self._index.reading() as snapshot:
             return _change(snapshot, entry, status)
 
-    def _moved_entry(self, content: str) -> Entry | None:
-        """Claims the entry of a file with this content that is no longer where it was."""
+    def _moved_entry(self, content: str, path: Path) -> Entry | None:
+        """Claims the entry of a file with this content that is no longer where it was.
+
+        Of several copies it is the first with this name, since videos come in the order of their paths.
+        """
         if content not in self._left_behind:
             with self._index.reading(missing_ok=True) as snapshot:
                 twins = snapshot.entries_with(content)
-            self._left_behind[content] = list(filter(_has_left, twins))
-        while self._left_behind[content]:
-            entry = self._left_behind[content].pop()
+            self._left_behind[content] = sorted(filter(_has_left, twins), key=lambda twin: Path(twin.path))
+        while left := self._left_behind[content]:
+            entry = next((twin for twin in left if twin.path.endswith(os.sep + path.name)), left[0])
+            left.remove(entry)
             with self._index.reading() as snapshot:
                 if snapshot.entry_at(entry.path) == entry:  # Else another file has taken its place meanwhile.
                     return entry
@@ -169,14 +177,14 @@ class Indexer:
         whisper: Checkpoint | None,
     ) -> tuple[list[Line], str | None]:
         """The subtitles and then the transcript, and what made that. Once made, it stays unasked."""
-        subtitles = [Line(*cue) for cue in cues]
+        seconds = float(analysis.shots["end"][-1])
+        subtitles = subtitle_lines(video, cues, seconds)
         with self._index.reading(missing_ok=True) as snapshot:
             stored = snapshot.transcript(content)
             is_released = earlier and not earlier.method and snapshot.entry_at(earlier.path)
             scene_texts = snapshot.lines(earlier.path) if earlier and is_released else []
         transcript = stored
         if whisper and (not stored or stored.transcriber != whisper.identity):
-            seconds = float(analysis.shots["end"][-1])
             transcript = Transcript(whisper.identity, transcribe(video, analysis.origin, seconds, whisper))
         elif scene_texts and not stored:
             transcript = recover_transcript(video, content, scene_texts, subtitles)
