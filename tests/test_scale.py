@@ -214,6 +214,12 @@ def test_two_runs_cannot_share_a_workdir(films, tmp_path):
         lgss_jax.train(tiny_config(films), tmp_path)
 
 
+def test_hosts_with_different_configs_are_refused(films, tmp_path):
+    words = ["train", f"--workdir={tmp_path}", *tiny_flags(films)]
+    for host in two_processes(command(*words, "--config.seed=1"), command(*words, "--config.seed=2")):
+        assert host.returncode == 1 and "seed is 1 on host 0 and 2 on host 1" in host.stderr
+
+
 def test_a_failing_disk_on_one_host_ends_both(films, tmp_path):
     fail = (
         "from lgss_jax.training.input.feature_store import _DiskStore; from lgss_jax.cli import main; "

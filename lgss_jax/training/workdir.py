@@ -68,6 +68,7 @@ def claim(workdir: Path, record: Record) -> Iterator[None]:
             raise InputError(f"{workdir}: holds '{taken[0]}' from something else; choose another workdir")
         write_json(workdir / RECORD_FILE, {"version": FORMAT_VERSION, **record})
 
+    _refuse_disagreeing_hosts(workdir, record)
     try:
         hosts.on_leader(take)
         yield
@@ -77,6 +78,18 @@ def claim(workdir: Path, record: Record) -> Iterator[None]:
         raise
     finally:
         lock.release()
+
+
+def _refuse_disagreeing_hosts(workdir: Path, record: Record) -> None:
+    """Hosts with different settings would mix their gradients, or wait for each other for ever."""
+    first, *others = hosts.gather(lambda: dict(flatten(record.get("config", {}))))
+    for host, other in enumerate(others, start=1):
+        for key in sorted((first.keys() | other.keys()) - {"runtime.profile"}):
+            if first.get(key) != other.get(key):
+                raise InputError(
+                    f"{workdir}: {key} is {first.get(key)!r} on host 0 and {other.get(key)!r} on host "
+                    f"{host}; give every host the same command"
+                )
 
 
 def refuse_changed_code(workdir: Path, before: CodeRecord | None, now: CodeRecord) -> None:
