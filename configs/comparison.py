@@ -21,7 +21,8 @@ def rows(modalities: Sequence[str]) -> list[Row]:
         Row("LGSS, grouping single shots, CRF loss", config="crf"),
         Row("MASRC (small), before grouping", ungrouped, "masrc_small"),
         Row("MASRC (small)", config="masrc_small"),
-        Row("Default model", config="default"),
+        Row("Similarity network", config="default"),
+        Row("Default model, fine-tuned", config="finetune"),
     ]
 
 

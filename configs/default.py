@@ -1,9 +1,10 @@
-"""The model that ships: similarities and shot lengths only, so any features will do.
+"""A small network that trains from nothing on a few films, with any features.
 
     lgss crossval --config=default --workdir=runs/cv --config.data.path=FOLDER
     lgss train --config=default --workdir=runs/default --config.data.path=FOLDER --config.data.fold=-1
 
-docs/model-card.md has its scores.
+It was the default model of release 0.1, and keeps that name so that its runs resume. To start from the
+model that ships now, use `finetune`. docs/results.md has the scores of both.
 """
 
 from ml_collections import ConfigDict

@@ -21,7 +21,7 @@ def rows(modalities: Sequence[str]) -> list[Row]:
         Row("LGSS: and BNet", {**local, "model.use_lstm": False}),
         Row("LGSS: and Bi-LSTM", local),
         Row("LGSS: and grouping"),
-        Row("Default model", config="default"),
+        Row("Similarity network", config="default"),
     ]
 
 

@@ -18,7 +18,7 @@ def rows(modalities: Sequence[str]) -> list[Row]:
         Row("LGSS, from scratch"),
         Row("LGSS, pretrained and fine-tuned", pretraining="labels"),
         Row("LGSS, self-supervised and fine-tuned", pretraining="made-up"),
-        Row("Default model, zero-shot", config="default", pretraining="labels", zero_shot=True),
+        Row("Similarity network, zero-shot", config="default", pretraining="labels", zero_shot=True),
     ]
 
 

@@ -41,6 +41,7 @@ class FilmBuilder(FileReaderBuilder, skip_registration=True):  # type: ignore[ca
     MANUAL_DOWNLOAD_INSTRUCTIONS = "Pass the folder that holds the data as manual_dir."
     CITATION = ""
     OPTIONS: tuple[str, ...] = ()
+    NEEDS_SOURCE = True
 
     def __init__(
         self,
@@ -96,7 +97,7 @@ class FilmBuilder(FileReaderBuilder, skip_registration=True):  # type: ignore[ca
         if download_config.num_shards is not None:
             raise InputError("num_shards cannot be set: each film is a shard")
         self.counts.clear()
-        source = existing_folder(self.source or dl_manager.manual_dir)
+        source = existing_folder(self.source or dl_manager.manual_dir) if self.NEEDS_SOURCE else Path()
         splits = self._chosen_films(source, download_config.max_examples_per_split)
         self._first_film: tuple[Schema, str] | None = None
         self._seconds = 0.0

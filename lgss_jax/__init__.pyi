@@ -42,6 +42,7 @@ from .shots.detect import detect_shots as detect_shots
 from .shots.lists import read_shot_list as read_shot_list
 from .shots.transitions import Shots as Shots
 from .shots.transitions import score_shots as score_shots
+from .simulation.films import simulated_film as simulated_film
 from .synthetic.features import synthetic_film as synthetic_film
 from .training.evaluation import evaluate as evaluate
 from .training.hosts import join_hosts as join_hosts

@@ -15,10 +15,15 @@ app = typer.Typer()
 @app.command()
 def prepare(
     name: Annotated[
-        str, typer.Argument(help="movie_scenes, ovsd, bbc, rai, arrays (your own features) or feature_files.")
+        str,
+        typer.Argument(
+            help="movie_scenes, ovsd, bbc, rai, arrays (your own features), feature_files or simulated."
+        ),
     ],
-    source: Annotated[Path, typer.Argument(help="The folder that holds the dataset's files.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The TFDS data folder.")],
+    source: Annotated[
+        Path | None, typer.Argument(help="The folder of its files; simulated has none.")
+    ] = None,
     media: Annotated[
         Path | None, typer.Option(help="Where the videos, keyframes or features are, if elsewhere.")
     ] = None,
@@ -44,6 +49,7 @@ def prepare(
         str | None, typer.Option(help="arrays: a 1 marks the shot at a scene's end (default) or start.")
     ] = None,
     fps: Annotated[float | None, typer.Option(help="arrays: the shot lists' frame rate.")] = None,
+    films: Annotated[int | None, typer.Option(help="simulated: how many to draw. Default: 500.")] = None,
     as_json: Json = False,
 ) -> None:
     """Build a TFDS dataset, and print its statistics."""
@@ -60,6 +66,7 @@ def prepare(
         "shots": shots,
         "label_marks": label_marks,
         "fps": fps,
+        "films": films,
     }
     given = {option: value for option, value in options.items() if value is not None}
     statistics = lgss_jax.prepare(name, source, output, max_films=max_films, **given)

@@ -34,6 +34,7 @@ class BuilderOptions(TypedDict, total=False):
       shots: arrays: the same for shot lists.
       label_marks: arrays: whether a 1 marks the shot at a scene's "end" or at its "start".
       fps: arrays: the frame rate of the shot lists.
+      films: simulated: how many to draw.
     """
 
     media: str | Path
@@ -47,11 +48,12 @@ class BuilderOptions(TypedDict, total=False):
     shots: str | Path
     label_marks: str
     fps: float
+    films: int
 
 
 def prepare(
     name: str,
-    source: str | Path,
+    source: str | Path | None,
     output: str | Path,
     *,
     max_films: int | None = None,
@@ -60,8 +62,8 @@ def prepare(
     """Builds a TFDS dataset from a folder. An interrupted or failed run leaves no dataset.
 
     Args:
-      name: The builder: movie_scenes, bbc, ovsd, rai, arrays or feature_files.
-      source: The folder that holds the dataset's files.
+      name: The builder: movie_scenes, bbc, ovsd, rai, arrays, feature_files or simulated.
+      source: The folder that holds the dataset's files; None for simulated.
       output: The TFDS data folder. The dataset is written to NAME/VERSION under it.
       max_films: Keeps only so many films of each split, for a trial.
       **options: See `BuilderOptions`.
@@ -76,6 +78,9 @@ def prepare(
     builder_class = _builder_class(name)
     if unknown := sorted(options.keys() - set(builder_class.OPTIONS)):
         raise InputError(f"dataset '{name}' has no option '{unknown[0]}'")
+    if (source is not None) != builder_class.NEEDS_SOURCE:
+        need = "needs the folder that holds its files" if source is None else "reads no folder"
+        raise InputError(f"dataset '{name}' {need}")
     builder = builder_class(source=source, data_dir=output, **options)
     if builder.data_path.exists():
         raise InputError(

@@ -1,4 +1,4 @@
-"""The default scene model."""
+"""A small scene model, for training from nothing on a few films."""
 
 import flax.linen as nn
 import jax

@@ -61,7 +61,9 @@ def warm_up(draft: Draft) -> None:
 
 
 def chances(draft: Draft, grouped: Grouped) -> Float[np.ndarray, " cut"]:
-    """How likely each cut is to be a boundary. Scores are higher, by the bonus that gives the best F1."""
+    """How likely each cut is to be a boundary. A model without a choice bonus has that in its scores."""
+    if draft.decision.choice_bonus:
+        return grouped.scores
     scores = grouped.scores
     return scores / (scores + (1 - scores) * np.exp(_bonus(draft)))
 

@@ -14,6 +14,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, Int
 
+from lgss_jax.data.schema import Schema
 from lgss_jax.film import Film
 from lgss_jax.models.inputs import CutLogits, Features, Present, Variables
 from lgss_jax.models.lstm import average_windows, window_positions, window_stride
@@ -80,6 +81,14 @@ def _stacked(spans: list[_Span], size: int) -> tuple[dict[str, np.ndarray], dict
     return features, present
 
 
+def _batches(spans: Iterable[_Span], devices: int) -> Iterator[tuple[list[_Span], int]]:
+    """Runs of spans whose rows have the same shapes, each with the size that it is padded to."""
+    for shapes, alike in itertools.groupby(spans, lambda span: Schema.of(span.film).shapes):
+        size = devices * (1 if any(map(is_spectrogram, shapes.values())) else _SPANS_PER_DEVICE)
+        while batch := list(itertools.islice(alike, size)):
+            yield batch, size
+
+
 def local_log_odds(
     module: nn.Module, variables: Variables, films: Iterable[Film], any_length: bool = True
 ) -> Iterator[Scored]:
@@ -101,11 +110,7 @@ def local_log_odds(
                 shots = span_shots(np.asarray(first - margin), length, module.context)
                 yield _Span(inputs, shots.clip(0, len(film) - 1), log_odds[first : first + kept])
 
-    pending = all_spans()
-    for first_span in pending:
-        has_sound = any(is_spectrogram(rows.shape[1:]) for rows in first_span.film.features.values())
-        size = mesh.size * (1 if has_sound else _SPANS_PER_DEVICE)
-        batch = [first_span, *itertools.islice(pending, size - 1)]
+    for batch, size in _batches(all_spans(), mesh.size):
         inputs = jax.device_put(_stacked(batch, size), NamedSharding(mesh, PartitionSpec("data")))
         outputs = np.asarray(span_log_odds(module, any_length, variables, *inputs))
         for span, log_odds in zip(batch, outputs, strict=False):

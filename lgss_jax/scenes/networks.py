@@ -10,11 +10,17 @@ from flax.core import FrozenDict
 
 from lgss_jax.errors import InputError
 from lgss_jax.film import Film
-from lgss_jax.models import LGSS, MASRC, SimilarityNet
+from lgss_jax.models import LGSS, MASRC, FusionNet, SimilarityNet
 from lgss_jax.models.ensemble import member_of
+from lgss_jax.scenes.fusion_input import fusion_input
 from lgss_jax.scenes.similarity import describe_cuts
 
-BUILT_IN: dict[str, type[nn.Module]] = {"lgss": LGSS, "masrc": MASRC, "similarity": SimilarityNet}
+BUILT_IN: dict[str, type[nn.Module]] = {
+    "lgss": LGSS,
+    "masrc": MASRC,
+    "similarity": SimilarityNet,
+    "fusion": FusionNet,
+}
 
 Spec = Mapping[str, Any]
 """A config's `model`: "module", and that module's arguments."""
@@ -86,9 +92,11 @@ def takes_any_length(module: nn.Module) -> bool:
 
 def takes_any_features(module: nn.Module) -> bool:
     """Whether it sees statistics of the cuts, which any features give, in place of the features."""
-    return isinstance(member_of(module), SimilarityNet)
+    return isinstance(member_of(module), SimilarityNet | FusionNet)
 
 
-def network_input(module: nn.Module, film: Film) -> Film:
-    """The film with the modalities that the module is given."""
+def network_input(module: nn.Module, film: Film, modalities: int = 0) -> Film:
+    """The film as the module is given it. Films with up to `modalities` come out in one shape."""
+    if isinstance(member_of(module), FusionNet):
+        return fusion_input(film, modalities)
     return describe_cuts(film) if takes_any_features(module) else film

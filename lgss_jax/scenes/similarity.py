@@ -1,4 +1,4 @@
-"""How alike nearby shots are, in terms that do not depend on the encoder: the default model's input."""
+"""How alike nearby shots are, in terms that do not depend on the encoder: `SimilarityNet`'s input."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from lgss_jax import cut_evidence
 from lgss_jax.film import Film
 from lgss_jax.scenes.cut_statistics import likeness_statistics, pacing_statistics
+from lgss_jax.scenes.links import MAIN_AXES, NEIGHBOUR_LAGS, SHRINKAGE
 from lgss_jax.support.spectrogram import is_spectrogram
 from lgss_jax.support.vectors import unit_length
 
@@ -22,10 +23,7 @@ _BLOCK = 128  # Shots ranked by one matrix product.
 _RANK_OFFSET = 3  # Keeps the log from making much of first place against second.
 _COSINE_TOLERANCE = 1e-6  # So that rounding does not rank a shot below itself.
 
-_MAIN_AXES = 64
 _AXIS_SAMPLE = 600  # At most this many shots, evenly spread, give the main axes.
-_NEIGHBOUR_LAGS = (1, 2, 3)  # Shots this close are mostly in one scene.
-_SHRINKAGE = 2  # Times the mean jump, added to each, so that no quiet axis is blown up.
 _LEAST_SPREAD = 1e-3  # Keeps a band of equal values at zero.
 
 _COLOUR_NAMES = ("colour", "color")
@@ -131,21 +129,23 @@ def _present(film: Film, modality: str) -> Bool[np.ndarray, " shot"]:
     return film.mask(modality) & film.features[modality].reshape(len(film), -1).any(axis=1)
 
 
+def main_axes(rows: Vectors) -> Float[np.ndarray, "width axis"]:
+    """Principal components, by way of the Gram matrix, whose size does not depend on the encoder."""
+    sample = rows[:: 1 + len(rows) // _AXIS_SAMPLE]
+    variances, shot_weights = np.linalg.eigh((sample @ sample.T).astype(float))
+    shot_weights /= np.sqrt(variances.clip(0) + 1e-6)
+    return sample.T @ shot_weights[:, -MAIN_AXES:].astype(np.float32)
+
+
 def _steady_axes(rows: Vectors) -> Float[np.ndarray, "shot axis"]:
     """The rows on the film's main axes, each damped by how much it jumps between neighbouring shots.
 
     What jumps from shot to shot varies within a scene, so it says little about where one ends.
     """
-    # Principal components by way of the Gram matrix, whose size does not depend on the encoder.
-    sample = rows[:: 1 + len(rows) // _AXIS_SAMPLE]
-    variances, shot_weights = np.linalg.eigh((sample @ sample.T).astype(float))
-    shot_weights /= np.sqrt(variances.clip(0) + 1e-6)
-    main_axes = sample.T @ shot_weights[:, -_MAIN_AXES:].astype(np.float32)
-    rows = rows @ main_axes
-
-    steps = np.concatenate([rows[lag:] - rows[:-lag] for lag in _NEIGHBOUR_LAGS])
+    rows = rows @ main_axes(rows)
+    steps = np.concatenate([rows[lag:] - rows[:-lag] for lag in NEIGHBOUR_LAGS])
     jumps, jump_axes = np.linalg.eigh(steps.T @ steps)
-    return unit_length(rows @ jump_axes / np.sqrt(jumps.clip(0) + _SHRINKAGE * jumps.mean() + 1e-12))
+    return unit_length(rows @ jump_axes / np.sqrt(jumps.clip(0) + SHRINKAGE * jumps.mean() + 1e-12))
 
 
 def _cosines_and_ranks(rows: Vectors, present: Bool[np.ndarray, " shot"]) -> Bands:

@@ -66,11 +66,12 @@ class _Run:
     """Everything that can be refused is refused on construction, before the workdir is touched."""
 
     def __init__(self, config: ConfigDict, workdir: Path) -> None:
-        self.config = config = checked_config(config)
+        config = checked_config(config)
+        self._source = fine_tuning.load_source(config.init, workdir) if config.init else None
+        self.config = config = fine_tuning.matched_to(self._source, config) if self._source else config
         self.workdir, self._spec = workdir, config.model.to_dict()
         module = build_module(self._spec)
         Learner.from_config(config, module)
-        self._source = fine_tuning.load_source(config.init) if config.init else None
         if self._source and self._source.members > 1:
             module = Ensemble(module, self._source.members)
         self._dataset = open_dataset(config, module)
@@ -101,7 +102,7 @@ class _Run:
         splits, facts = self._dataset.splits, self._dataset.facts
         settings = as_record(self.config)
         settings["data"]["path"] = str(Path(self.config.data.path).resolve())
-        seen = fine_tuning.films_seen_by(self.config.init)
+        seen = dict(self._source.seen) if self._source else {}
         for film in splits["train"] + splits["val"]:
             seen |= dict.fromkeys(facts[film.name].fingerprints, film.name)
         return {
@@ -137,7 +138,8 @@ class _Run:
                 model, decision=source.decision, grouping=model.grouping and source.grouping
             )
         else:
-            model = choose_decision(model, self._members, self.config.grouping.cohesion)
+            grouping = self.config.grouping
+            model = choose_decision(model, self._members, grouping.cohesion, calibrated=grouping.calibrated)
         if holds_code(self._spec):
             model = dataclasses.replace(
                 model, trace=Trace.of(self._spec, model.module, model.variables, model.schema)

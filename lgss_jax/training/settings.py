@@ -71,7 +71,11 @@ def checked_config(config: ConfigDict) -> ConfigDict:
     if "model" not in config:
         raise InputError("not a training config: it has no 'model'. Start from lgss_jax.load_config('paper')")
     config, defaults = copy_config(config), default_settings()
-    if config.get("init") and config.model.get("module") == "similarity" and "members" in config.model:
+    if (
+        config.get("init")
+        and config.model.get("module") in ("similarity", "fusion")
+        and "members" in config.model
+    ):
         del config.model.members  # The first release's configs gave the size of the ensemble in `init`.
     given = dict(flatten(config.to_dict()))
     for key in sorted(given.keys() - defaults.keys()):
@@ -95,4 +99,5 @@ def grouping_of(config: ConfigDict) -> Grouping | None:
     """With the first of the cohesions that the config lists."""
     settings = config.grouping.to_dict()
     is_enabled, cohesions = settings.pop("enabled"), settings.pop("cohesion")
+    del settings["calibrated"]
     return Grouping(**settings, cohesion=cohesions[0]) if is_enabled else None

@@ -82,8 +82,13 @@ def fit_calibration(films: Sequence[Labelled]) -> Decision:
     return Decision(float(slope / spread), float(intercept - slope * centre / spread))
 
 
-def choose_decision(model: SceneModel, held_out: Sequence[HeldOut], cohesions: Sequence[float]) -> SceneModel:
-    """`model` with its calibration, threshold and grouping fitted on `held_out`: itself, or its members."""
+def choose_decision(
+    model: SceneModel, held_out: Sequence[HeldOut], cohesions: Sequence[float], *, calibrated: bool = False
+) -> SceneModel:
+    """`model` with its calibration, threshold and grouping fitted on `held_out`: itself, or its members.
+
+    If `calibrated`, the grouping's scores get only as much of the bonus as makes them sum to the boundaries.
+    """
     scored = [film for part in held_out for film in labelled_log_odds(*part)]
     calibration = fit_calibration(scored)
     threshold = metrics.best_threshold(
@@ -97,23 +102,31 @@ def choose_decision(model: SceneModel, held_out: Sequence[HeldOut], cohesions: S
         for cohesion in cohesions
         for bonus in _CUT_BONUSES
     ]
-    qualities = []
+    outcomes = []
     for member, films in held_out:
-        qualities += hosts.share_out(functools.partial(_qualities, candidates, member), films)
-    return candidates[metrics.middle_best(np.mean(qualities, axis=0))]
+        outcomes += hosts.share_out(functools.partial(_outcomes, candidates, member), films)
+    qualities, surpluses = np.mean(outcomes, axis=0).T
+    best = metrics.middle_best(qualities)
+    if not calibrated:
+        return candidates[best]
+    own_surpluses = surpluses.reshape(len(cohesions), -1)[best // len(_CUT_BONUSES)]
+    fair_bonus = float(np.interp(0, own_surpluses, _CUT_BONUSES))
+    choice_bonus = candidates[best].decision.cut_bonus - fair_bonus
+    return candidates[best].with_decision(cut_bonus=fair_bonus, choice_bonus=choice_bonus)
 
 
-def _qualities(
+def _outcomes(
     candidates: Sequence[SceneModel], member: SceneModel, films: Sequence[FilmRef]
-) -> Iterator[list[float]]:
-    """For each film, mIoU plus F1 when the member's output is grouped as each candidate would."""
+) -> Iterator[list[tuple[float, float]]]:
+    """For each film grouped as each candidate would: mIoU plus F1, and its scores less its boundaries."""
     for draft in member.drafts(ref.load() for ref in films):
-        qualities = []
+        labels, outcomes = metrics.required_labels(draft.film), []
         for candidate in candidates:
             grouped = dataclasses.replace(
                 draft, decision=candidate.decision, grouping=candidate.grouping
             ).group()
             row = metrics.decision_metrics(draft.film, grouped.prediction)
             # F1 is undefined only if there is no boundary and none was chosen, which is right.
-            qualities.append((row["miou"] or 0.0) + (1.0 if row["f1"] is None else row["f1"]))
-        yield qualities
+            quality = (row["miou"] or 0.0) + (1.0 if row["f1"] is None else row["f1"])
+            outcomes.append((quality, float(np.sum(grouped.scores - labels, where=labels != UNKNOWN))))
+        yield outcomes

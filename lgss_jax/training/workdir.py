@@ -48,6 +48,10 @@ def read_record(workdir: Path) -> Record:
     return record
 
 
+def has_results(workdir: Path) -> bool:
+    return (workdir / MODEL_FILE).exists() or has_checkpoint(workdir)
+
+
 @contextlib.contextmanager
 def claim(workdir: Path, record: Record) -> Iterator[None]:
     """Holds the workdir for one run. One with results of another config, code or films is refused."""
@@ -62,7 +66,7 @@ def claim(workdir: Path, record: Record) -> Iterator[None]:
         if (workdir / RECORD_FILE).exists():
             saved = read_record(workdir)
             # A run that failed before it saved anything binds nothing, so its command can be corrected.
-            if (workdir / MODEL_FILE).exists() or has_checkpoint(workdir):
+            if has_results(workdir):
                 _refuse_changes(workdir, saved, record)
         elif taken := [name for name in _OUTPUTS if (workdir / name).exists()]:
             raise InputError(f"{workdir}: holds '{taken[0]}' from something else; choose another workdir")

@@ -106,7 +106,7 @@ class Dataset:
                 film = augmentation.edited(film, edit)
                 if takes_any_features(self.module):
                     film = augmentation.with_feature_dropout(np.random.default_rng([*seed, 1]), film)
-            inputs = network_input(self.module, film)
+            inputs = network_input(self.module, film, _most_modalities(self.facts))
             if self._span_band:
                 return inputs.replace(features={**inputs.features, SPANS: self._spans(film)})
             return inputs
@@ -147,6 +147,10 @@ def _with_made_up_labels(load: Callable[[], Film]) -> Film:
     return augmentation.edited(film, augmentation.spliced(np.random.default_rng(len(film)), len(film)))
 
 
+def _most_modalities(facts: dict[str, Facts]) -> int:
+    return max(film.modalities for film in facts.values())
+
+
 def open_dataset(config: ConfigDict, module: nn.Module, splits: Splits | None = None) -> Dataset:
     """Reads and checks every film. `splits` stands in for `config.data.path`."""
     splits = splits or configured_splits(config.data)
@@ -159,6 +163,8 @@ def open_dataset(config: ConfigDict, module: nn.Module, splits: Splits | None = 
             raise InputError(f"{config.data.path}: the {split} split is empty; give it some of the films")
     schema = Schema.of(network_input(module, splits["train"][0].load()))
     facts = survey(splits, None if takes_any_features(module) else schema)
+    if takes_any_features(module):
+        schema = Schema.of(network_input(module, splits["train"][0].load(), _most_modalities(facts)))
     if sum(film.size_in_bytes for film in facts.values()) < _KEPT_IN_MEMORY:
         splits = _with_loaders(splits, functools.cache)
     dataset = Dataset(config, module, splits, facts, schema)

@@ -9,6 +9,7 @@ from lgss_jax.errors import InputError
 from lgss_jax.features.identity import same_encoder
 from lgss_jax.film import Film
 from lgss_jax.metrics import required_labels
+from lgss_jax.scenes.similarity import content_modalities
 from lgss_jax.support.files import checksum
 from lgss_jax.training import hosts
 from lgss_jax.training.leaks import fingerprints, original_of
@@ -24,6 +25,7 @@ class Facts(NamedTuple):
     fingerprints: list[str]
     encoders: dict[str, str]
     size_in_bytes: int
+    modalities: int
 
 
 def content_checksum(film: Film) -> int:
@@ -44,7 +46,8 @@ def survey(splits: Splits, schema: Schema | None) -> dict[str, Facts]:
             labels = required_labels(film)
             size = sum(rows.nbytes for rows in film.features.values())
             checksums = [content_checksum(film), checksum(labels)]
-            yield Facts(labels.tolist(), checksums, fingerprints(film), dict(film.encoders), size)
+            modalities = len(content_modalities(film))
+            yield Facts(labels.tolist(), checksums, fingerprints(film), dict(film.encoders), size, modalities)
 
     facts = {film.name: Facts(*row) for film, row in zip(films, hosts.share_out(read, films), strict=True)}
     if schema:
