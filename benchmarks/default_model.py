@@ -9,6 +9,7 @@ With several models, such as the seeds of one recipe, each figure is their mean 
 import argparse
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
@@ -80,9 +81,9 @@ def clip_figures(model: SceneModel, films: Sequence[Film]) -> Figures:
     pairs = predictions(model, list(clips(films, 2, 1)))
     long_pairs = [clip for clip in pairs if any(clips([clip], 2, _FEWEST_SHOTS_ALONE // 2))]
     return {
-        "One scene of 8 or more shots stays whole": np.mean([not np.any(clip.prediction) for clip in single]),
-        "Two scenes are split within one shot": np.mean([is_split(clip) for clip in pairs]),
-        "The same, if each has 4 or more shots": np.mean([is_split(clip) for clip in long_pairs]),
+        "One scene of 8 or more shots stays whole": fmean([not np.any(clip.prediction) for clip in single]),
+        "Two scenes are split within one shot": fmean([is_split(clip) for clip in pairs]),
+        "The same, if each has 4 or more shots": fmean([is_split(clip) for clip in long_pairs]),
     }
 
 

@@ -13,8 +13,9 @@ import lgss_jax
 PACKAGE = Path(lgss_jax.__file__).parent
 # Each may import those before it.
 LAYERS = (
-    "errors support cut_evidence film metrics config video shots synthetic shot_training features data "
-    "grouping models losses scenes segmentation exports training experiments retrieval labelling cli __main__"
+    "errors support cut_evidence film metrics config video shots synthetic simulation shot_training "
+    "features data grouping models losses scenes segmentation exports training experiments retrieval "
+    "labelling cli __main__"
 )
 
 

@@ -217,6 +217,11 @@ def test_demo(tmp_path):
     assert 4 <= len(result["movie"]["scenes"]) <= 6 and (tmp_path / result["report"]).is_file()
 
 
-def test_the_default_model_is_not_tested_on_its_own_films(shared, tmp_path):
+def test_an_exported_model_is_not_tested_on_its_own_films(run, films, tmp_path):
+    lgss_jax.export_model(run, tmp_path / "upload")
     with pytest.raises(InputError, match="cannot be a test film"):
-        lgss_jax.evaluate(tmp_path, data=shared / "data/bbc", model="default")
+        lgss_jax.evaluate(tmp_path, data=films, model=tmp_path / "upload/model.npz")
+
+
+def test_any_real_film_can_test_the_default_model(shared, tmp_path):
+    assert lgss_jax.evaluate(tmp_path, data=shared / "data/bbc", model="default")["ap"] > 0.4

@@ -1,12 +1,10 @@
 """The default scene model."""
 
-from collections.abc import Iterator
-
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
+from numpy.typing import ArrayLike
 
 from lgss_jax.models.inputs import CutLogits, Features, Present
 from lgss_jax.models.lstm import WindowedBiLSTM, average_windows
@@ -60,8 +58,9 @@ class FusionNet(nn.Module):
         links = jnp.where(is_shot[..., None, None, None], features["links"], 0)
         timeline = jnp.where(is_shot[..., None], features["timeline"], 0)
         affinities, film = self._fused(links, features["profiles"][:, 0])
-        around = [*_matches(affinities, links[..., 0].max(axis=2))]
-        around += [_shifted(timeline, offset) for offset in range(-1, 3)]
+        matches = _matches(affinities, links[..., 0].max(axis=2))
+        nearby = _gathered(timeline[:, :, None], np.arange(-1, 3), 0)
+        around = [part.reshape(*is_shot.shape, -1) for part in (matches, nearby)]
         clips = nn.Dense(self.channels, name="clip")(jnp.concatenate(around, axis=-1))
         clips = nn.relu(clips + nn.Dense(self.channels, name="film")(film)[:, None])
         clips += nn.relu(nn.Dense(self.channels, name="clip_mix")(clips))
@@ -94,35 +93,43 @@ class FusionNet(nn.Module):
         ), film
 
 
-def _shifted(rows: Float[Array, "batch shot ..."], offset: int) -> Float[Array, "batch shot ..."]:
-    """At i, row i + offset; zero beyond the ends."""
-    padding = [(0, 0, 0), (-offset, offset, 0)] + [(0, 0, 0)] * (rows.ndim - 2)
-    return jax.lax.pad(rows, jnp.zeros((), rows.dtype), padding)
-
-
 def _inside_film(timeline: Float[Array, "batch shot trait"]) -> tuple[Bool[Array, "batch shot"], ...]:
     """Which rows are shots, and which have a cut after them. Beyond a film, its end shots repeat."""
     is_first, is_last, is_filled = (timeline[..., trait] > 0 for trait in range(3))
-    is_shot = is_filled & ~_shifted(is_first, 1) & ~_shifted(is_last, -1)
+    is_before = jnp.pad(is_first[:, 1:], ((0, 0), (0, 1)))
+    is_after = jnp.pad(is_last[:, :-1], ((0, 0), (1, 0)))
+    is_shot = is_filled & ~is_before & ~is_after
     return is_shot, is_shot & ~is_last
+
+
+def _gathered(
+    table: Float[Array, "batch shot column unit"], offsets: ArrayLike, columns: ArrayLike
+) -> Float[Array, "batch shot pick unit"]:
+    """At [i, k], the table's [i + offsets[k], columns[k]]; zero beyond the ends.
+
+    One gather compiles several times faster than a slice for each pick.
+    """
+    shots = table.shape[1]
+    rows = np.arange(shots)[:, None] + np.asarray(offsets)
+    padded = jnp.pad(table, ((0, 0), (0, 1), (0, 0), (0, 0)))
+    return padded[:, np.where((rows >= 0) & (rows < shots), rows, shots), np.asarray(columns)]
 
 
 def _matches(
     affinities: Affinities, known: Float[Array, "batch shot reach"]
-) -> Iterator[Float[Array, "batch shot affinity"]]:
+) -> Float[Array, "batch shot match affinity"]:
     """For the cut after each shot, how well each shot near it matches the other side, and its own."""
     forward = jnp.concatenate([jnp.exp(affinities), jnp.ones_like(known)[..., None]], -1) * known[..., None]
-    backward = jnp.stack([_shifted(forward[:, :, lag], -1 - lag) for lag in range(known.shape[2])], axis=2)
-    onward, back = _pools(forward), _pools(backward)
+    lags = np.arange(known.shape[2])
+    backward = _gathered(forward, -1 - lags, lags)
+    table = jnp.concatenate([_pools(forward), _pools(backward), affinities * known[..., None]], axis=2)
+    onward, back, single = 0, _SIDE, 2 * _SIDE  # Where each part of the table starts.
+    picks = []
     for distance in range(_SIDE):
         before, after = -distance, 1 + distance
-        yield _shifted(onward[:, :, distance], before)
-        yield _shifted(back[:, :, distance], after)
-        yield _shifted(back[:, :, 0], before)
-        yield _shifted(onward[:, :, 0], after)
-    single = affinities * known[..., None]
-    for before, after in _NEAREST_PAIRS:
-        yield _shifted(single[:, :, after - before - 1], before)
+        picks += [(before, onward + distance), (after, back + distance), (before, back), (after, onward)]
+    picks += [(before, single + after - before - 1) for before, after in _NEAREST_PAIRS]
+    return _gathered(table, *np.transpose(picks))
 
 
 def _pools(links: Float[Array, "batch shot reach affinity+1"]) -> Float[Array, "batch shot side affinity"]:

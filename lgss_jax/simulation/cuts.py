@@ -26,7 +26,7 @@ def draw_evidence(key: PRNGKeyArray, story: Story) -> Float[Array, "shot column"
         "has_sound": (has_sound, _sound(film, per_cut, story, is_boundary)),
         "has_subtitles": (has_video & film.chance(_SUBTITLES_CHANCE), _subtitles(film, per_cut, is_boundary)),
     }
-    columns = {}
+    columns: Columns = {}
     for flag, (is_there, own) in kinds.items():
         own[flag] = jnp.ones(len(is_boundary))
         columns |= {name: jnp.where(is_there, values, 0.0) for name, values in own.items()}

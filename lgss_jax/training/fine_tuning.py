@@ -45,8 +45,8 @@ def matched_to(source: Source, config: ConfigDict) -> ConfigDict:
 
     Settings that the config has as they ship for its own network become those for the source's.
     """
-    modules = config.model.get("module"), source.spec.get("module")
-    if modules[0] == modules[1] or not all(module in list(_CONFIG_OF_MODULE) for module in modules):
+    modules = str(config.model.get("module")), str(source.spec.get("module"))
+    if modules[0] == modules[1] or not all(module in _CONFIG_OF_MODULE for module in modules):
         return config
     usual, wanted = (dict(flatten(load_config(_CONFIG_OF_MODULE[one]).to_dict())) for one in modules)
     config, given = copy_config(config), dict(flatten(config.to_dict()))
