@@ -35,6 +35,15 @@ def design_films(data: Path) -> list[Film]:
     return load(data, "bbc", "ovsd")[::2]
 
 
+def other_films(data: Path) -> list[Film]:
+    return load(data, "bbc", "ovsd")[1::2]
+
+
+def summary(values: Sequence[float]) -> str:
+    """The mean over models and, if there are several, the standard deviation."""
+    return f"{np.mean(values):.3f}" + (f" ± {np.std(values, ddof=1):.3f}" if len(values) > 1 else "")
+
+
 def predictions(model: SceneModel, films: Sequence[Film]) -> list[Film]:
     return [result.final for result in model.predict(films)]
 
@@ -110,11 +119,8 @@ def over_models(
     models: Sequence[SceneModel],
     films: Sequence[Film],
 ) -> dict[str, str]:
-    each, cells = [measure(model, films) for model in models], {}
-    for key in each[0]:
-        values = [figures[key] for figures in each]
-        cells[key] = f"{np.mean(values):.3f}" + (f" ± {np.std(values, ddof=1):.3f}" if len(each) > 1 else "")
-    return cells
+    each = [measure(model, films) for model in models]
+    return {key: summary([figures[key] for figures in each]) for key in each[0]}
 
 
 def other_features(data: Path) -> dict[str, list[Film]]:
@@ -150,7 +156,7 @@ def main() -> None:
     groups = {
         "all": films,
         "design": design_films(options.data),
-        "others": films[1::2],
+        "others": other_films(options.data),
         "colour only": load(options.data, "ovsd-colour-only/films"),
     }
     columns = {f"{name} ({len(own)})": over_models(requirements, models, own) for name, own in groups.items()}

@@ -1,14 +1,12 @@
 """F1 against decisions made, for a simulated labeller who always gives the dataset's label.
 
-    python -m benchmarks.labeller FILMS RUNS [--tuned-on NAME,...] [--plot docs/images/labeller.png]
+    python -m benchmarks.labeller DATA [--models MODEL...] [--plot docs/images/labeller.png]
 
-FILMS is a folder of labelled feature files. RUNS holds the workdirs seed*/fold* of a cross-validation on
-them, and each film is reviewed with the model that had it in its test split. F1 is that of `lgss score`:
-exact cuts, over the whole film with the decided cuts in it, averaged over films.
+DATA holds bbc/ and ovsd/, of which only the films that guided no setting are reviewed. F1 is that of
+`lgss score`: exact cuts, over the whole film with the decided cuts in it, averaged over films.
 """
 
 import argparse
-import json
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from benchmarks.default_model import other_films, summary
 from lgss_jax import Film, SceneModel
 from lgss_jax.film import UNKNOWN
 from lgss_jax.labelling.questions import expected_mistakes, next_questions
@@ -81,16 +80,12 @@ Results = dict[str, dict[str, Float[np.ndarray, "seed share measure"]]]
 """By strategy, then film."""
 
 
-def simulate(films: Path, runs: Path) -> Results:
-    files = {path.stem: path for path in films.rglob("*.npz")}
+def simulate(films: list[Film], models: list[SceneModel]) -> Results:
     curves: dict[str, dict[str, list[list[Point]]]] = {name: defaultdict(list) for name in STRATEGIES}
-    for workdir in sorted(runs.glob("seed*/fold*")):
-        model = SceneModel.load(workdir)
-        for name in json.loads((workdir / "config.json").read_text())["films"]["test"]:
-            film = Film.load(files[name])
-            draft = model.draft(film)
+    for model in models:
+        for film, draft in zip(films, model.drafts(films), strict=True):
             for strategy, review in STRATEGIES.items():
-                curves[strategy][name].append(review(draft, film))
+                curves[strategy][film.name].append(review(draft, film))
     return {strategy: {name: np.array(own[name]) for name in own} for strategy, own in curves.items()}
 
 
@@ -99,12 +94,11 @@ def _mean(results: Results, strategy: str, names: list[str]) -> Float[np.ndarray
 
 
 def print_table(results: Results, names: list[str]) -> None:
-    print(f"\n{len(names)} films ({', '.join(names)}); mean and standard deviation over seeds\n")
+    print(f"\n{len(names)} films ({', '.join(names)})\n")
     print("| Cuts decided |", " | ".join(f"{SHARES[at]:.0%}" for at in REPORTED), "|")
     for strategy in STRATEGIES:
         f1 = _mean(results, strategy, names)[:, REPORTED, 0]
-        cells = [f"{seeds.mean():.3f} ± {seeds.std(ddof=1):.3f}" for seeds in f1.T]
-        print(f"| {strategy} |", " | ".join(cells), "|")
+        print(f"| {strategy} |", " | ".join(map(summary, f1.T)), "|")
     _, real, expected = _mean(results, PAGE, names).mean(axis=0)[REPORTED, :].T
     cells = [f"{one:.1f} / {other:.1f}" for one, other in zip(expected, real, strict=True)]
     print("| Mistakes a film, expected / real |", " | ".join(cells), "|")
@@ -122,7 +116,7 @@ def plot(results: Results, names: list[str], path: Path) -> None:
         axes.plot(100 * SHARES, f1.mean(axis=0), label=strategy)
         axes.fill_between(100 * SHARES, f1.min(axis=0), f1.max(axis=0), alpha=0.2)
     axes.set(xlabel="Cuts decided (%)", ylabel="F1", xlim=(0, 100 * SHARES[-1]))
-    axes.set_title(f"A simulated labeller on {len(names)} films; bands span {len(f1)} seeds", fontsize=11)
+    axes.set_title(f"A simulated labeller on {len(names)} films", fontsize=11)
     axes.grid(alpha=0.3)
     axes.legend()
     figure.savefig(path, dpi=110)
@@ -130,19 +124,15 @@ def plot(results: Results, names: list[str], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("films", type=Path)
-    parser.add_argument("runs", type=Path)
-    parser.add_argument("--tuned-on", default="", help="Films that the first table and the plot leave out.")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--models", nargs="+", default=["default"], help="such as the seeds of one recipe")
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
-    results = simulate(arguments.films, arguments.runs)
+    results = simulate(other_films(arguments.data), list(map(SceneModel.load, arguments.models)))
     names = sorted(results[PAGE])
-    held_out = [name for name in names if name not in arguments.tuned_on.split(",")]
-    print_table(results, held_out)
-    if held_out != names:
-        print_table(results, names)
+    print_table(results, names)
     if arguments.plot:
-        plot(results, held_out, arguments.plot)
+        plot(results, names, arguments.plot)
 
 
 if __name__ == "__main__":

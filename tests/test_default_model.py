@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 
-from lgss_jax import InputError, synthetic_film
+import lgss_jax
+from benchmarks import default_model as benchmark
+from lgss_jax import InputError, SceneModel, segment, synthetic_film
 from lgss_jax.cut_evidence import CutEvidence
 from lgss_jax.experiments.baselines.scorer import unit_vectors
 from lgss_jax.scenes.similarity import content_modalities, describe_cuts
+from lgss_jax.training import fine_tuning
 from lgss_jax.training.input import augmentation
 from lgss_jax.training.leaks import fingerprints
 
@@ -34,3 +37,91 @@ def test_evidence_stays_with_its_cut_in_a_film_run_backwards():
     np.testing.assert_equal(backwards.fade, forwards.fade[::-1])
     np.testing.assert_equal(backwards.silence_before, forwards.silence_after[::-1])
     assert not rows[-1].any()
+
+
+@pytest.fixture(scope="module")
+def model():
+    return SceneModel.load()
+
+
+def test_what_is_required_on_real_films(model, shared):
+    figures = benchmark.requirements(model, benchmark.load(shared / "data", "bbc", "ovsd"))
+    least = {
+        "AP": 0.5,
+        "F1": 0.47,
+        "mIoU": 0.6,
+        "scores / boundaries": 0.8,
+        "A clear signal as place: AP": 0.98,
+        "A clear signal as place: F1": 0.95,
+        "A clear third modality: change in AP": 0.4,
+        "Noise as a third modality: change in AP": -0.01,
+        "One scene of 8 or more shots stays whole": 0.6,
+        "Two scenes are split within one shot": 0.5,
+    }
+    assert {key: figures[key] for key in least if figures[key] < least[key]} == {}
+    assert figures["scores / boundaries"] <= 1.25
+
+
+def test_modalities_count_by_what_they_hold_and_not_by_name(model):
+    clear = benchmark.with_modality(FILM.without_features(), "speech", is_clear=True)
+    noise = {
+        f"place{n}": np.random.default_rng(n).normal(size=(60, width)) for n, width in enumerate((8, 2048))
+    }
+    drowned = clear.replace(features={**clear.features, **noise})
+    renamed = drowned.replace(features=dict(zip("zyx", drowned.features.values(), strict=True)))
+    # Films with different numbers of modalities go through one call.
+    first, second, third = benchmark.predictions(model, [drowned, clear, renamed])
+    assert first.prediction.tolist() == second.prediction.tolist() == FILM.boundary.tolist()
+    np.testing.assert_allclose(first.scores, third.scores, atol=1e-4)
+
+
+def test_shots_that_are_all_alike_or_all_missing_give_finite_scores(model):
+    alike = FILM.part(0, 19).without_features().replace(features={"place": np.ones((20, 100))})
+    assert len(segment(alike, model).spans) == 1
+    missing = alike.replace(present={"place": np.zeros(20, bool)})
+    assert np.isfinite(segment(missing, model).film.scores).all()
+
+
+def look_alike_film(**columns):
+    """Ninety shots of one location, with these columns of evidence."""
+    random = np.random.default_rng(0)
+    zeros = CutEvidence(*np.zeros((len(CutEvidence._fields), 90)))
+    evidence = zeros._replace(has_picture=np.ones(90), picture_change=random.uniform(0.3, 0.7, 90), **columns)
+    place = 1 + random.normal(size=(4, 64))[random.integers(4, size=90)] + 0.5 * random.normal(size=(90, 64))
+    return synthetic_film(0, 90).without_features().replace(features={"place": place, "cut": evidence.rows()})
+
+
+@pytest.mark.parametrize("mark", ["fade", "sound"])
+def test_a_fade_or_a_break_in_the_sound_is_enough(model, mark):
+    is_marked = np.isin(np.arange(90), [19, 44, 69])
+    usual = np.random.default_rng(1).lognormal(0, 0.4, 90)
+    marks = {
+        "fade": {"fade": is_marked, "black_seconds": 0.3 * is_marked},
+        "sound": {"has_sound": np.ones(90), "sound_change": np.where(is_marked, 9, usual)},
+    }
+    assert segment(look_alike_film(**marks[mark]), model).film.prediction[is_marked[:-1]].all()
+    assert not segment(look_alike_film(), model).film.prediction[is_marked[:-1]].any()
+
+
+def test_a_line_across_a_cut_speaks_against_a_boundary(model):
+    spans = np.random.default_rng(2).random(90) < 0.4
+    silence = np.where(spans, 0, 2.0)
+    film = look_alike_film(
+        has_subtitles=np.ones(90), line_spans=spans, silence_before=silence, silence_after=silence
+    )
+    change = model.draft(film).log_odds - model.draft(look_alike_film()).log_odds
+    assert change[spans[:-1]].mean() < change[~spans[:-1]].mean() - 0.3
+
+
+def test_the_choice_bonus_moves_the_cuts_and_not_the_scores(model):
+    film = synthetic_film(0, 200, noise=3.0)
+    plain, eager = (model.with_decision(choice_bonus=bonus).draft(film).group() for bonus in (0, 2))
+    assert eager.prediction.sum() > plain.prediction.sum()
+    np.testing.assert_equal(eager.scores, plain.scores)
+
+
+def test_a_config_for_the_earlier_network_fine_tunes_the_default_one():
+    config = lgss_jax.load_config("default", {"init": "default", "grouping.length_penalty": 0.01})
+    matched = fine_tuning.matched_to(fine_tuning.load_source("default"), config)
+    assert matched.model.to_dict() == lgss_jax.load_config("finetune").model.to_dict()
+    assert (matched.optimizer.class_weights, matched.grouping.length_penalty) == ((1, 1), 0.01)

@@ -45,7 +45,9 @@ def test_modalities_run_from_useless_to_clear(films):
     for film in films:
         for name in used(film):
             rows = unit_rows(film, name)
-            gains.append(average_precision(film.boundary, -np.vecdot(rows[1:], rows[:-1])) - film.boundary.mean())
+            gains.append(
+                average_precision(film.boundary, -np.vecdot(rows[1:], rows[:-1])) - film.boundary.mean()
+            )
     assert np.mean(np.less(gains, 0.02)) > 0.05 and np.mean(np.greater(gains, 0.75)) > 0.02
     assert {len(used(film)) for film in films} == set(range(1, 8))
     assert any(0.2 < film.mask("look0").mean() < 0.9 for film in films)
@@ -56,7 +58,9 @@ def test_evidence_is_absent_useless_or_telling(films):
     of_sound = [average_precision(labels, cut.sound_change) for cut, labels in cuts if cut.has_sound.all()]
     assert 20 < len(of_sound) < 60 and min(of_sound) < 0.15 and max(of_sound) > 0.8
     labels = np.concatenate([film.boundary for film in films])
-    fades, lines = (np.concatenate([getattr(cut, key) for cut, _ in cuts]) > 0 for key in ("fade", "line_spans"))
+    fades, lines = (
+        np.concatenate([getattr(cut, key) for cut, _ in cuts]) > 0 for key in ("fade", "line_spans")
+    )
     assert labels[lines].mean() < labels.mean() < 0.5 < labels[fades].mean() < 1
 
 

@@ -41,6 +41,7 @@ _CODE_FILE = "code.json"
 # A folder's name is a digest of its settings. Keys that the first release lacked count only where they differ
 # from their default, so that its folders are still found.
 _LATER_KEYS = (
+    "grouping.calibrated",
     "precision",
     "loss.function",
     *(
@@ -164,7 +165,9 @@ class _Runner:
         if fits_grouping_apart and (grouping := grouping_of(config)):
             model = dataclasses.replace(model, decision=Decision(), grouping=grouping)
             held_out = HeldOut(model, configured_splits(config.data)["val"])
-            model = choose_decision(model, [held_out], config.grouping.cohesion)
+            model = choose_decision(
+                model, [held_out], config.grouping.cohesion, calibrated=config.grouping.calibrated
+            )
         return model, folder
 
     def predictions(self, row: Row, seed: int, fold: int) -> list[Film]:

@@ -38,7 +38,7 @@ class FusionNet(nn.Module):
     lstm_units: int = 32
     link_units: int = 16
     affinities: int = 8
-    context = 16 + _SIDE
+    context = 16 + _SIDE  # The furthest link of the furthest shot.
 
     def __call__(self, features: Features, present: Present, *, train: bool = False) -> CutLogits:
         return self.segment_level(self.clip_level(features)[:, self.context - 1 : -self.context])

@@ -23,7 +23,7 @@ MOST_MODALITIES = 7
 _ANY_MODALITIES = range(1, MOST_MODALITIES + 1)
 MOST_SHOTS = 4096
 _SIZES = (512, MOST_SHOTS)  # Films are drawn at one of these, so that little is compiled.
-_CLIP_SCENES = (0.4, 0.38, 0.1, 0.05, 0.03, 0.02, 0.02)  # How often a clip has 1, 2, ... scenes.
+_CLIP_SCENES = (0.46, 0.38, 0.07, 0.04, 0.02, 0.02, 0.01)  # How often a clip has 1, 2, ... scenes.
 _FPS = 25.0
 
 
@@ -65,7 +65,7 @@ def simulate(
     clip_boundaries = film.choice(_CLIP_SCENES)
     # An excerpt that lies within one scene is more often from a long one.
     is_one_scene = ~jnp.asarray(is_whole) & (clip_boundaries == 0)
-    style = style._replace(log_scene_shots=style.log_scene_shots + jnp.where(is_one_scene, 0.7, 0))
+    style = style._replace(log_scene_shots=style.log_scene_shots + jnp.where(is_one_scene, 0.3, 0))
     story = draw_story(story_key, style, size, shots, jnp.asarray(is_whole))
     clip_shots = (story.labelled_scene <= clip_boundaries).sum()
     shots = jnp.where(is_whole, shots, jnp.minimum(clip_shots.clip(2), shots))

@@ -49,7 +49,7 @@ class Style(NamedTuple):
     disputed: Trait = (0, 0.12)
     lumped: Trait = (0, 0.3)
     seamless: Trait = (0, 0.14)
-    log_seconds: Trait = (0.9, 2.5)
+    log_seconds: Trait = (1, 2.3)
     shot_spread: Trait = (0.55, 0.9)
     pace_spread: Trait = (0.25, 0.55)
     lingers: Trait = (0, 0.8)
@@ -73,7 +73,7 @@ GENRES = {
         disputed=(0, 0.08),
         lumped=(0.05, 0.3),
         seamless=(0.03, 0.2),
-        log_seconds=(1.2, 1.9),
+        log_seconds=(1.3, 1.8),
         shot_spread=(0.38, 0.55),
         pace_spread=(0.3, 0.55),
         lingers=(0.15, 0.5),

@@ -49,7 +49,7 @@ class Encoder(NamedTuple):
     steepness: Trait = (0.25, 0.55)
     grain: Trait = (0, 0.3)
     skew: Trait = (0.05, 0.5)
-    offset: Trait = (0.5, 1.3)
+    offset: Trait = (0.8, 1.2)
     missing: Trait = (0, 0)
 
 
@@ -66,7 +66,7 @@ ENCODERS = {
         steepness=(0.65, 1.1),
         grain=(0.1, 0.6),
         skew=(0.5, 1.3),
-        offset=(0.2, 1),
+        offset=(0.3, 0.7),
     ),
     "cast": Encoder(clarity=(0, 0.25), subject=(0.4, 0.9), offset=(0, 0.8), missing=(0.05, 0.6)),
     "sound": Encoder(

@@ -22,6 +22,7 @@ _LOOKS_BACK = (0.1, 0.55, 0.15, 0.1, 0.04, 0.03, 0.03)  # How often a set-up ret
 _REVISIT_CHANCE = 0.35  # That a new set-up at a known location is one from the last visit.
 _CLOSES_WIDE = 0.5  # As a share of the chance of opening wide.
 _SUBJECTS_PER_SCENE = 3
+_USUAL_SCENE_SHOTS = 11  # Around a shot that is picked at random.
 _SECONDS = (0.25, 180.0)
 _EQUAL_LENGTHS_CHANCE = 0.03  # As in a dataset that came without shot lists.
 
@@ -180,7 +181,7 @@ def _log_seconds(
     shots_before = jnp.arange(len(scene)) - _first_shots(scene)
     shots_after = sizes - 1 - shots_before
     pace = 0.6 * per_scene.normal()[scene] + 0.8 * drift @ per_shot.normal()
-    slowness = -film.uniform(0.05, 0.35) * (jnp.log(sizes).clip(max=3.5) - style.log_scene_shots - 0.5)
+    slowness = -film.uniform(0.1, 0.35) * jnp.log(sizes.clip(max=30) / _USUAL_SCENE_SHOTS)
     closing = style.lingers * 0.3**shots_after
     opening = style.lingers * film.uniform(0, 1) * 0.6**shots_before
     spread = style.shot_spread * jnp.where(opens(scene) | closes(scene), film.uniform(1, 1.3), 1)

@@ -47,11 +47,11 @@ class Pretraining:
         in which real films differ from simulated ones.
     """
 
-    steps: int = 3000
+    steps: int = 2400
     batch: tuple[Films, ...] = (
-        Films(5, 216, range(1, 4), is_whole=True),
+        Films(4, 216, range(1, 4), is_whole=True),
         Films(1, 72, range(4, 8), is_whole=True),
-        Films(14, 48, range(1, 3), is_whole=False),
+        Films(20, 48, range(1, 3), is_whole=False),
     )
     uses: int = 3
     learning_rate: float = 1e-2
