@@ -1,4 +1,5 @@
 import pytest
+from conftest import ffmpeg
 from search_media import mux, write_cards, write_subrip
 
 from lgss_jax import InputError
@@ -121,3 +122,13 @@ def test_subtitle_files_go_to_their_own_video(tmp_path):
         (tmp_path / name).touch()
     found = {video: {file.name for file in files} for video, files in sidecars_in(tmp_path).items()}
     assert found == {video: set(names) for video, names in expected.items()}
+
+
+def test_tracks_come_one_after_another(movie, tmp_path):
+    inputs = ["-i", movie[0]]
+    for name, second in (("en", 1), ("de", 2)):
+        blocks = (f"00:00:0{at},000 --> 00:00:0{at},900\n{name} {at}\n\n" for at in (second, second + 2))
+        (tmp_path / f"{name}.srt").write_text("".join(f"1\n{block}" for block in blocks))
+        inputs += ["-i", tmp_path / f"{name}.srt"]
+    ffmpeg(*inputs, "-map", 0, "-map", 1, "-map", 2, "-c", "copy", tmp_path / "both.mkv")
+    assert [cue.text for cue in video_cues(tmp_path / "both.mkv")] == ["en 1", "en 3", "de 2", "de 4"]

@@ -12,9 +12,9 @@ from lgss_jax.features.cache import ArrayCache
 from lgss_jax.features.cuts import Lines
 from lgss_jax.features.sound_levels import SoundLevels, reading_levels
 from lgss_jax.shots.transitions import Shots
-from lgss_jax.video.subtitles import Cue, embedded_subtitles, in_order, sidecar_cues
+from lgss_jax.video.subtitles import Cue, embedded_subtitles, sidecar_cues
 
-_VERSION = 1  # Changes whenever the levels or the cues would.
+_VERSION = 2  # Changes whenever the levels or the cues would.
 
 
 class Soundtrack:
@@ -38,7 +38,7 @@ class Soundtrack:
     @functools.cached_property
     def cues(self) -> list[Cue]:
         """As `video_cues` gives them."""
-        return in_order(sidecar_cues(self._path) or self._embedded_cues())
+        return sidecar_cues(self._path) or self._embedded_cues()
 
     def _embedded_cues(self) -> list[Cue]:
         """Finding them means reading the whole file."""

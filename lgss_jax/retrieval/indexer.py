@@ -19,10 +19,10 @@ from lgss_jax.retrieval.index_file import Analysis, Entry, IndexFile, Snapshot, 
 from lgss_jax.retrieval.lines import Line
 from lgss_jax.retrieval.old_transcripts import recover_transcript
 from lgss_jax.retrieval.shot_choices import ShotChoices, method_with, settings_in
-from lgss_jax.retrieval.subtitle_lines import subtitle_lines
 from lgss_jax.retrieval.transcription import transcribe
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.shots.settings import DEFAULT_SETTINGS, ShotSettings
+from lgss_jax.support.progress import log
 from lgss_jax.video.sidecars import subtitle_files
 from lgss_jax.video.subtitles import Cue
 
@@ -178,7 +178,11 @@ class Indexer:
     ) -> tuple[list[Line], str | None]:
         """The subtitles and then the transcript, and what made that. Once made, it stays unasked."""
         seconds = float(analysis.shots["end"][-1])
-        subtitles = subtitle_lines(video, cues, seconds)
+        if late := sum(cue.start >= seconds for cue in cues):
+            log.warning(
+                "%s: %d subtitle line(s) start after its end, and count for its last shot", video, late
+            )
+        subtitles = [Line(*cue) for cue in cues]
         with self._index.reading(missing_ok=True) as snapshot:
             stored = snapshot.transcript(content)
             is_released = earlier and not earlier.method and snapshot.entry_at(earlier.path)

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,34 +38,35 @@ class Cue(NamedTuple):
 
 
 def video_cues(video: Path, origin: float = 0.0) -> list[Cue]:
-    """The cues of all subtitle files beside a video, or else of its text tracks, in order of time.
+    """The cues of all subtitle files beside a video, or else of its text tracks, without repeats.
 
-    A subtitle file that cannot be read is left out, with a warning.
+    They come file by file or track by track, each in order of time, so that no other language comes between
+    the lines of a phrase. A subtitle file that cannot be read is left out, with a warning.
 
     Args:
       origin: The timestamp of the video's first frame, from which the tracks' times are counted.
     """
-    return in_order(sidecar_cues(video) or embedded_subtitles(video, origin))
+    return sidecar_cues(video) or embedded_subtitles(video, origin)
 
 
 def sidecar_cues(video: Path) -> list[Cue]:
-    """Those of the files beside it, in no order."""
-    cues: list[Cue] = []
+    """Those of the files beside it."""
     try:
         files = subtitle_files(video)
     except OSError:  # A folder may let its files be opened, and yet not be listed.
         return []
+    tracks = []
     for file in files:
         try:
-            cues += read_subtitles(file)
+            tracks.append(read_subtitles(file))
         except (InputError, OSError) as error:
             log.warning("Left out subtitles: %s", error)
-    return cues
+    return _joined(tracks)
 
 
-def in_order(cues: Sequence[Cue]) -> list[Cue]:
-    """By start, without repeats. Cues that start together keep their order."""
-    return sorted(dict.fromkeys(cues), key=lambda cue: cue.start)
+def _joined(tracks: Iterable[list[Cue]]) -> list[Cue]:
+    """Each track by start, where cues that start together keep their order; and no cue twice."""
+    return list(dict.fromkeys(cue for track in tracks for cue in sorted(track, key=lambda cue: cue.start)))
 
 
 def read_subtitles(path: Path) -> list[Cue]:
@@ -153,19 +154,20 @@ def _one_line(text: str) -> str:
 
 def embedded_subtitles(video: Path, origin: float = 0.0) -> list[Cue]:
     """The cues of the text tracks; picture subtitles hold no words to read."""
-    cues = []
     with open_container(video) as container:
         codecs = {stream.index: stream.cctx.name for stream in container.streams.subtitles if stream.cctx}
+        tracks: dict[int, list[Cue]] = {index: [] for index in codecs}
         try:
             for packet in container.demux(tuple(codecs)) if codecs else ():
                 text = _packet_text(packet, codecs[packet.stream_index]) if packet.size else ""
                 if not text or packet.pts is None or packet.time_base is None:
                     continue
                 start = float(packet.pts * packet.time_base) - origin
-                cues.append(Cue(start, start + float((packet.duration or 0) * packet.time_base), text))
+                end = start + float((packet.duration or 0) * packet.time_base)
+                tracks[packet.stream_index].append(Cue(start, end, text))
         except av.FFmpegError as error:
             log.warning("%s: its subtitles end early (%s)", video, error.strerror)
-    return cues
+    return _joined(tracks.values())
 
 
 def _packet_text(packet: av.Packet, codec: str) -> str:

@@ -149,5 +149,5 @@ def _download_error(name: str, filename: str, error: Exception) -> InputError:
     return InputError(
         f"{name}: could not download {filename} ({type(error).__name__}). Check the name and "
         "the connection and run the command again, or name a folder that holds the model. "
-        "`--modalities colour,cut` needs no download"
+        "`lgss segment --modalities colour,cut` finds scenes without any download"
     )
