@@ -34,7 +34,7 @@ class Query(NamedTuple):
 def quality(data: Path, half: str, folder: Path) -> None:
     default, thorough = _index(data, folder / "default"), _index(data, folder / "thorough", thorough=True)
     narrated = _index(data, folder / "narrated", narrated=True)
-    with mock.patch.object(analysis, "LONG_SHOT_FRAMES", 1):
+    with mock.patch.object(analysis, "_stored_extra_frames", return_value={}):
         middle_frames = _index(data, folder / "middle")
     queries = _queries(Searcher(default), half)
     by_words = {
