@@ -17,6 +17,7 @@ from lgss_jax.scenes.correction_files import read_corrections
 from lgss_jax.scenes.corrections import Corrections
 from lgss_jax.scenes.label_files import unused_decisions
 from lgss_jax.scenes.model import SceneModel
+from lgss_jax.scenes.rehearsal import rehearsal
 from lgss_jax.scenes.titles import automatic_titles, chapter_titles, check_sources
 from lgss_jax.shots.settings import DEFAULT_SETTINGS, ShotSettings
 from lgss_jax.shots.transitions import Record, interval_record, transitions_between
@@ -146,9 +147,10 @@ def segment(
         mended = corrections.mend(footage.shots, detected=shots is None)
         if not np.array_equal(mended, footage.shots):
             footage = footage.with_shots(mended)
-        if also:
-            footage.describe([*encoders, *also, THUMBNAIL])
-        film = footage.film(encoders)
+        with rehearsal(model, footage, encoders, corrections.decided(footage.shots)):
+            if also:
+                footage.describe([*encoders, *also, THUMBNAIL])
+            film = footage.film(encoders)
 
     if scenes and scenes > len(film):
         raise film.error(f"has {len(film)} shot(s), too few for {scenes} scenes")

@@ -11,8 +11,11 @@ import lgss_jax
 from lgss_jax.features import cache, description
 from lgss_jax.features.cache import ArrayCache
 from lgss_jax.features.extraction import Footage
-from lgss_jax.features.modalities import Modality, open_modalities
+from lgss_jax.features.modalities import DEFAULT_NAMES, Modality, open_modalities
 from lgss_jax.features.weights import Weights, network
+from lgss_jax.grouping.films import compiled_group
+from lgss_jax.scenes.inference import span_log_odds
+from lgss_jax.scenes.rehearsal import rehearsal
 
 
 def counting(batches, name="mean"):
@@ -115,3 +118,16 @@ def test_encoders_warm_up_only_while_shots_are_being_found(movie, tmp_path, monk
     for _ in range(2):
         Footage(movie[0], upcoming=[modality])
     assert calls == ["warm"]
+
+
+def test_the_rehearsal_compiles_all_that_the_real_run_needs(movie, toy_weights, tmp_path, monkeypatch):
+    monkeypatch.setenv("LGSS_CACHE", str(tmp_path))
+    compiled = [span_log_odds.jitted(), compiled_group.jitted()]
+    for function in compiled:
+        function.clear_cache()
+    model, modalities = lgss_jax.SceneModel.load(), open_modalities(DEFAULT_NAMES, toy_weights)
+    with rehearsal(model, Footage(movie[0], even_shots(40)), modalities, np.full(39, -1)):
+        pass
+    assert [function._cache_size() for function in compiled] == [1, 1]
+    lgss_jax.segment(movie[0], model, shots=even_shots(40), weights=toy_weights)
+    assert [function._cache_size() for function in compiled] == [1, 1]

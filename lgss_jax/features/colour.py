@@ -5,7 +5,7 @@ from jaxtyping import Float
 from PIL import Image
 
 _HUES = 180  # OpenCV's steps, which the published features use.
-_BINS = 256
+BINS = 256
 
 
 def hue_histogram(picture: Image.Image) -> Float[np.ndarray, " 256"]:
@@ -18,5 +18,5 @@ def hue_histogram(picture: Image.Image) -> Float[np.ndarray, " 256"]:
     nearest = np.where(brightest == red, near_red, np.where(brightest == green, near_green, near_blue))
     sixths = np.divide(nearest, chroma, dtype=np.float32)
     hues = np.floor(_HUES // 6 * sixths + 0.5).astype(np.int16) % _HUES
-    counts = np.bincount(hues.ravel(), minlength=_BINS)
+    counts = np.bincount(hues.ravel(), minlength=BINS)
     return np.sqrt(counts / counts.sum()).astype(np.float32)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float, Int
+from threadpoolctl import threadpool_limits
 
 from lgss_jax.features.cache import VideoCache
 from lgss_jax.features.cuts import CutInputs
@@ -36,6 +37,9 @@ class Footage:
 
     Args:
       upcoming: Modalities that will be asked for. Their encoders get ready while the shots are found.
+
+    Attributes:
+      is_new: Whether the cache did not know its shots, so that describing them will take time too.
     """
 
     def __init__(
@@ -47,7 +51,7 @@ class Footage:
         upcoming: Sequence[Modality] = (),
     ) -> None:
         self.path, self.settings, self.extent = Path(path), settings, extent
-        self._upcoming = upcoming
+        self._upcoming, self.is_new = upcoming, False
         listed = None if shots is None else open_shot_list(shots)  # A bad list is refused before slow work.
         self.cache = VideoCache(self.path)
         self.shots = self.detected.spans if listed is None else listed.within(self.detected, extent)
@@ -78,6 +82,7 @@ class Footage:
                 first_frame=first,
                 crop=self.settings.crop,
             )
+        self.is_new = True
         with _warming_up(self._upcoming):
             found = find_shots(self.path, self.settings, self.extent)
         rest = json.dumps([found.transitions, found.damaged_packets, found.bars, found.first_frame])
@@ -111,7 +116,8 @@ class Footage:
         of_cuts = [modality for modality in modalities if modality.frames == CUTS]
         if not of_cuts:
             return self._describe_shots(of_shots)
-        with self.soundtrack.listening() as levels:
+        # The idle threads of BLAS spin, and the encoders need the cores.
+        with threadpool_limits(1, "blas"), self.soundtrack.listening() as levels:
             rows = self._describe_shots(of_shots)
             inputs = CutInputs(self.detected, self.shots, levels(), line_times(self.soundtrack.cues))
         return rows | {modality.name: list(modality.describe(inputs)) for modality in of_cuts}

@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from lgss_jax import cut_evidence
 from lgss_jax.errors import InputError
 from lgss_jax.features import audio, cuts
-from lgss_jax.features.colour import hue_histogram
+from lgss_jax.features.colour import BINS, hue_histogram
 from lgss_jax.features.encoders.checkpoint import Checkpoint
 from lgss_jax.features.identity import RELEASED_INPUT, Identity, same_encoder
 from lgss_jax.features.weights import Weights, network
@@ -47,7 +47,7 @@ class Modality:
       encoder: Changes whenever the rows would. Compare two with `same_encoder`.
       describe: Takes any number of shots, each as its `Frames` or its `audio.Samples`, and gives `Rows`.
       frames: How many evenly spaced pictures it takes of a shot, or `SOUND` or `CUTS`.
-      shape: Of a row. Needed only if every row can be missing.
+      shape: Of a row, if it is known beforehand. It must be if every row can be missing.
       warm_up: Does ahead of time what makes the first `describe` slow.
       long_frames: If given, how many it takes instead of a shot that lasts over `LONG_SHOT_SECONDS`.
     """
@@ -75,11 +75,13 @@ def open_picture(path: str | Path) -> Image.Image:
         raise InputError(f"{path}: not a picture that can be read") from error
 
 
-def of_middle_frames(name: str, encoder: str, describe: Callable[[Image.Image], np.ndarray]) -> Modality:
+def of_middle_frames(
+    name: str, encoder: str, describe: Callable[[Image.Image], np.ndarray], shape: tuple[int, ...] = ()
+) -> Modality:
     def rows(shots: Sequence[Frames]) -> Rows:
         return [describe(picture) for [picture] in shots]
 
-    return Modality(name, encoder, rows)
+    return Modality(name, encoder, rows, shape=shape)
 
 
 def _jpeg(picture: Image.Image) -> UInt8[np.ndarray, " byte"]:
@@ -90,7 +92,9 @@ def _jpeg(picture: Image.Image) -> UInt8[np.ndarray, " byte"]:
 
 
 THUMBNAIL = of_middle_frames("thumbnail", "jpeg/1", _jpeg)
-_CUT = Modality(cut_evidence.MODALITY, cuts.ENCODER, cuts.cut_rows, frames=CUTS)
+_CUT = Modality(
+    cut_evidence.MODALITY, cuts.ENCODER, cuts.cut_rows, CUTS, (len(cut_evidence.CutEvidence._fields),)
+)
 
 
 def _blank() -> Image.Image:
@@ -114,6 +118,7 @@ def embedding(name: str, checkpoint: Checkpoint) -> Modality:
         name,
         checkpoint.identity,
         rows,
+        shape=(checkpoint.config["hidden_size"],) if checkpoint.kind == "dinov2" else (),
         warm_up=lambda: rows([[_blank()]]),
         long_frames=LONG_SHOT_FRAMES if averages else None,
     )
@@ -162,7 +167,7 @@ def _open_modality(name: str, weights: Weights, made_by: str | None) -> Modality
         case "place" | "entity":
             return embedding(name, weights.open(name, *_PICTURE_KINDS, made_by=made_by))
         case "colour":
-            return of_middle_frames(name, "hue-histogram/1", hue_histogram)
+            return of_middle_frames(name, "hue-histogram/1", hue_histogram, (BINS,))
         case cut_evidence.MODALITY:
             return _CUT
         case "cast":

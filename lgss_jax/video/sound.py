@@ -14,6 +14,7 @@ from lgss_jax.video.container import open_container
 
 _DRIFT_SECONDS = 0.03  # Timestamps that stray less from the count of samples are only rounded.
 _RESTART_SECONDS = 1.0  # A clock that goes back further has restarted, as where two recordings were joined.
+_JOINED_SECONDS = 0.5
 _PRE_ROLL_SECONDS = 2.0  # Longer than any packet, and than the decoder needs to settle.
 
 
@@ -74,21 +75,34 @@ class Sound(contextlib.AbstractContextManager["Sound"]):
         return samples
 
     def _decode(self, stream: av.AudioStream) -> Iterator[_Piece]:
-        resampler, resampled_kind = av.AudioResampler(), None
-        position: int | None = None
+        """Frames that follow each other are resampled together, which halves the cost of reading."""
+        resampler, waiting, waiting_kind = av.AudioResampler(), av.AudioFifo(), None
+        position, waiting_length = 0, 0.0  # In samples of the output.
+
+        def resample_waiting() -> Iterator[_Piece]:
+            nonlocal position, waiting_length
+            if joined := waiting.read():
+                joined.pts = None
+                for piece in resampler.resample(joined):
+                    yield _Piece(position, piece.to_ndarray())
+                    position += piece.samples
+            waiting_length = 0.0
+
         for frame, seconds in self._frames(stream):
             kind = (frame.format.name, frame.layout.name, frame.sample_rate)
-            if kind != resampled_kind:
-                resampler, resampled_kind = av.AudioResampler("fltp", self.layout, self.rate), kind
-            if seconds is not None:
-                due = seconds * self.rate
-                if position is None or abs(due - position) > _DRIFT_SECONDS * self.rate:
-                    position = round(due)
-            position = position or 0
+            drift = 0.0 if seconds is None else abs(seconds - (position + waiting_length) / self.rate)
+            jumps = drift > _DRIFT_SECONDS or waiting_kind is None
+            if jumps or kind != waiting_kind or waiting_length > _JOINED_SECONDS * self.rate:
+                yield from resample_waiting()
+            if jumps and seconds is not None:
+                position = round(seconds * self.rate)
+            if kind != waiting_kind:
+                resampler = av.AudioResampler("fltp", self.layout, self.rate)
+                waiting, waiting_kind = av.AudioFifo(), kind
             frame.pts = None
-            for piece in resampler.resample(frame):
-                yield _Piece(position, piece.to_ndarray())
-                position += piece.samples
+            waiting.write(frame)
+            waiting_length += frame.samples * self.rate / frame.sample_rate
+        yield from resample_waiting()
 
     def _frames(self, stream: av.AudioStream) -> Iterator[tuple[av.AudioFrame, float | None]]:
         """Each frame with its time from `origin`, on a clock that does not restart."""
@@ -102,6 +116,10 @@ class Sound(contextlib.AbstractContextManager["Sound"]):
                     reached = start + (packet.duration or 0) * tick
                     if reached < self._needed_from:
                         continue
-                with contextlib.suppress(av.FFmpegError):  # A damaged packet becomes a gap.
-                    for frame in packet.decode():
-                        yield frame, None if frame.time is None else frame.time + shift
+                try:
+                    frames = packet.decode()
+                except av.FFmpegError:  # A damaged packet becomes a gap.
+                    continue
+                for frame in frames:
+                    seconds = frame.time
+                    yield frame, None if seconds is None else seconds + shift
