@@ -112,7 +112,7 @@ def segment(
       scenes: An exact number of scenes.
       min_length: The shortest scene allowed, in seconds, unless a person decided on a shorter one.
       shots: For a video, a shot list to use in place of detection.
-      modalities: Which to use. By default: what the model needs, else all of a file's, else place and colour.
+      modalities: Which to use. By default: what the model needs, else all of a file's, else the defaults.
       weights: Maps roles to models' names or folders.
       detector, sensitivity, min_shot_length, crop, start, end, allow_truncated: As for `extract`.
       labels: A person's decisions, which bind the result: the review page's labels file, or a labelled
