@@ -6,24 +6,28 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from lgss_jax.cut_evidence import LONGEST_SECONDS, CutEvidence
 from lgss_jax.simulation.draws import Draws
+from lgss_jax.simulation.genres import Style
 from lgss_jax.simulation.story import Flags, Story, closes
 
-# The chances that a film comes with its video, and that a video has sound and subtitles.
-_VIDEO_CHANCE, _SOUND_CHANCE, _SUBTITLES_CHANCE = 0.45, 0.8, 0.4
+_SOUND_CHANCE, _SUBTITLES_CHANCE = 0.8, 0.4  # That a video has them.
+_STEADY_CHANCE = 0.55  # That its background is an ambience, and not music.
 
 Columns = dict[str, Array]
 
 
-def draw_evidence(key: PRNGKeyArray, story: Story) -> Float[Array, "shot column"]:
+def draw_evidence(key: PRNGKeyArray, style: Style, story: Story) -> Float[Array, "shot column"]:
     """The columns of `CutEvidence`, for the cut after each shot."""
     film, per_cut = map(Draws, jax.random.split(key), [(), story.scene.shape])
     is_boundary = closes(story.labelled_scene)
-    has_video = film.chance(_VIDEO_CHANCE)
+    has_video = style.has_video > 0
     is_heard = ~per_cut.chance(_sometimes(film, 0.2, 0.01, 0.5))  # Elsewhere, both sides are silent.
     has_sound = has_video & film.chance(_SOUND_CHANCE) & is_heard
+    is_steady = film.chance(_STEADY_CHANCE)
+    must_break = story.ends_unseen & has_sound & is_steady & per_cut.chance(film.uniform(0.3, 1))
+    must_fade = story.ends_unseen & ~must_break
     kinds = {
-        "has_picture": (has_video, _picture(film, per_cut, story, is_boundary)),
-        "has_sound": (has_sound, _sound(film, per_cut, story, is_boundary)),
+        "has_picture": (has_video, _picture(film, per_cut, story, must_fade)),
+        "has_sound": (has_sound, _sound(film, per_cut, story, must_break, is_steady)),
         "has_subtitles": (has_video & film.chance(_SUBTITLES_CHANCE), _subtitles(film, per_cut, is_boundary)),
     }
     columns: Columns = {}
@@ -38,11 +42,13 @@ def _sometimes(film: Draws, chance: float, low: float, high: float) -> Float[Arr
     return jnp.where(film.chance(chance), film.log_uniform(low, high), 0)
 
 
-def _picture(film: Draws, per_cut: Draws, story: Story, is_boundary: Flags) -> Columns:
+def _picture(film: Draws, per_cut: Draws, story: Story, must_fade: Flags) -> Columns:
+    is_boundary = closes(story.labelled_scene)
+
     def transition(at_boundaries: Array, elsewhere: Array) -> Bool[Array, " shot"]:
         return per_cut.chance(elsewhere + jnp.where(is_boundary, at_boundaries, 0))
 
-    fade = transition(_sometimes(film, 0.8, 0.04, 1), _sometimes(film, 0.3, 0.001, 0.02))
+    fade = must_fade | transition(_sometimes(film, 0.7, 0.04, 1), _sometimes(film, 0.25, 0.001, 0.02))
     in_montage = jnp.where(story.is_montage, _sometimes(film, 0.4, 0.1, 0.9), 0)
     dissolve = transition(_sometimes(film, 0.65, 0.03, 0.9), in_montage + _sometimes(film, 0.6, 0.003, 0.15))
     wipe = transition(_sometimes(film, 0.15, 0.03, 0.8), _sometimes(film, 0.2, 0.002, 0.03))
@@ -62,14 +68,16 @@ def _picture(film: Draws, per_cut: Draws, story: Story, is_boundary: Flags) -> C
     }
 
 
-def _sound(film: Draws, per_cut: Draws, story: Story, is_boundary: Flags) -> Columns:
+def _sound(film: Draws, per_cut: Draws, story: Story, must_break: Flags, is_steady: Array) -> Columns:
     """Music and speech change the sound anywhere. In most films it also breaks at some of the boundaries."""
-    breaks = is_boundary & per_cut.chance(film.uniform(-0.1, 1.3))
-    breaks |= per_cut.chance(_sometimes(film, 0.3, 0.003, 0.05))
+    is_boundary = closes(story.labelled_scene)
+    breaks = must_break | is_boundary & per_cut.chance(film.uniform(-0.2, 1.2))
+    breaks |= per_cut.chance(_sometimes(film, 0.2, 0.003, 0.04))
     unrest = 0.4 * story.drift @ per_cut.normal() + 0.9 * per_cut.normal()
     # Over a steady background a break stands out, and under music it does not.
-    usual = jnp.exp(film.uniform(-0.5, 1.8) + film.uniform(0.35, 0.8) * unrest)
-    jump = jnp.exp(film.uniform(1.3, 2.6) + 0.3 * per_cut.normal())
+    level = jnp.where(is_steady, film.uniform(-0.5, 0.6), film.uniform(0.6, 1.8))
+    usual = jnp.exp(level + film.uniform(0.35, 0.8) * unrest)
+    jump = jnp.exp(film.uniform(1.6, 2.6) + 0.3 * per_cut.normal())
 
     dips = is_boundary & per_cut.chance(film.uniform(-0.4, 0.6))
     dips |= per_cut.chance(_sometimes(film, 0.7, 0.003, 0.06))

@@ -78,7 +78,7 @@ def simulate(
         rows=jnp.where(present[..., None], rows, 0),
         present=present,
         seconds=story.seconds,
-        evidence=jnp.where(is_cut[:, None], draw_evidence(cuts_key, story), 0),
+        evidence=jnp.where(is_cut[:, None], draw_evidence(cuts_key, style, story), 0),
         labels=jnp.where(is_cut, closes(story.labelled_scene), UNKNOWN),
     )
 

@@ -27,6 +27,8 @@ class Style(NamedTuple):
       disputed: The chance that a boundary is labelled one shot from where the pictures change.
       lumped: The chance that such a change is no boundary at all, since the story goes on.
       seamless: The chance that a boundary looks like no more than a new beat.
+      has_video: Above 0, the film comes with the evidence at its cuts.
+      unseen: If so, the chance that a boundary changes no picture, and only a fade or the sound marks it.
       log_seconds, shot_spread: The mean log length of a shot, and the part of its spread that is its own.
       pace_spread: The part that it shares with its neighbours.
       lingers: How much longer a scene's last shots are, in the log.
@@ -49,6 +51,8 @@ class Style(NamedTuple):
     disputed: Trait = (0, 0.12)
     lumped: Trait = (0, 0.3)
     seamless: Trait = (0, 0.14)
+    has_video: Trait = (-0.5, 0.5)
+    unseen: Trait = (-0.25, 0.45)
     log_seconds: Trait = (1, 2.3)
     shot_spread: Trait = (0.55, 0.9)
     pace_spread: Trait = (0.25, 0.55)

@@ -32,6 +32,7 @@ class Story(NamedTuple):
 
     Attributes:
       is_wide: An establishing shot or an insert.
+      ends_unseen: A boundary follows that no picture shows.
       tie: How strongly the shot shows its scene, around 1.
       drift: Row i weighs independent numbers, one a shot, into one that wanders slowly through the film.
     """
@@ -45,6 +46,7 @@ class Story(NamedTuple):
     subject: Ids
     is_wide: Flags
     is_montage: Flags
+    ends_unseen: Flags
     tie: Float[Array, " shot"]
     drift: Float[Array, "shot shot"]
     seconds: Float[Array, " shot"]
@@ -70,8 +72,12 @@ def draw_story(key: PRNGKeyArray, style: Style, size: int, shots: Int[Array, ""]
     # A scene is as the pictures have it, and a labeller may see one more or one less. An episode ends
     # wherever either does.
     luck = per_scene.uniform()
+    is_unseen = per_scene.chance(style.unseen) & (style.has_video > 0) & (luck < 1 - style.lumped)
+    labelled_ends = jnp.where(luck > 1 - style.lumped, size, ends + jnp.where(is_unseen, 0, slips))
+    labelled_scene = _numbered(labelled_ends)
+    unseen = closes(_numbered(jnp.where(is_unseen, ends, size)))
+    ends = jnp.where(is_unseen, size, ends)
     scene = _numbered(jnp.where(luck < style.seamless, size, ends))
-    labelled_scene = _numbered(jnp.where(luck > 1 - style.lumped, size, ends + slips))
     episode = _numbered(ends)
     turns = opens(episode) | per_shot.chance(style.new_beat)
 
@@ -99,12 +105,14 @@ def draw_story(key: PRNGKeyArray, style: Style, size: int, shots: Int[Array, ""]
     tie *= jnp.where(is_wide, per_shot.uniform(0.2, 1), 1) * jnp.where(is_montage, 0.6, 1)
     drift = _drift(film, scene)
     is_repeat = setup != index
-    log_seconds = _log_seconds(film, per_scene, per_shot, style, labelled_scene, drift)
+    log_seconds = _log_seconds(
+        film, per_scene, per_shot, style, _numbered(jnp.where(is_unseen, size, labelled_ends)), drift
+    )
     log_seconds += 0.2 * is_wide - 0.1 * is_repeat - 0.4 * is_montage + is_studio[scene]
     seconds = jnp.where(film.chance(_EQUAL_LENGTHS_CHANCE), 4.0, jnp.exp(log_seconds).clip(*_SECONDS))
     return Story(
         *(labelled_scene, sequence[location][scene], location[scene], scene, beat, setup, subject),
-        *(is_wide, is_montage, tie, drift, seconds),
+        *(is_wide, is_montage, unseen, tie, drift, seconds),
     )
 
 
