@@ -22,7 +22,6 @@ def rows(modalities: Sequence[str]) -> list[Row]:
         Row("MASRC (small), before grouping", ungrouped, "masrc_small"),
         Row("MASRC (small)", config="masrc_small"),
         Row("Similarity network", config="default"),
-        Row("Default model, fine-tuned", config="finetune"),
     ]
 
 

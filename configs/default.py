@@ -4,7 +4,7 @@
     lgss train --config=default --workdir=runs/default --config.data.path=FOLDER --config.data.fold=-1
 
 It was the default model of release 0.1, and keeps that name so that its runs resume. To start from the
-model that ships now, use `finetune`. docs/results.md has the scores of both.
+model that ships now, use `finetune`. docs/results.md has its scores.
 """
 
 from ml_collections import ConfigDict

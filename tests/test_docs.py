@@ -33,6 +33,7 @@ CANNOT_RUN = {
     r"(srun|gcloud) |RUN=": "needs several hosts",
     r"python -m benchmarks\.": "measures for minutes, mostly on real films",
     r"python -m lgss_jax\.shot_training\.": "trains the shot detector again",
+    r"python -m lgss_jax\.training\.default_recipe ": "trains the default model again",
     r"cp \S+ lgss_jax/": "replaces the shipped model",
 }
 
