@@ -20,5 +20,5 @@ def get_config() -> ConfigDict:
     )
     # Without class weights, the network stays as calibrated as it came.
     config.optimizer.update(learning_rate=5e-4, l2=0.0, weight_decay=0.0, class_weights=(1.0, 1.0))
-    config.grouping.update(cohesion=(0.1,), length_penalty=0.002, calibrated=True)
+    config.grouping.update(cohesion=(0.25,), length_penalty=0.002, calibrated=True)
     return config

@@ -10,7 +10,8 @@ from lgss_jax.simulation.genres import Style
 from lgss_jax.simulation.story import Flags, Story, closes
 
 _SOUND_CHANCE, _SUBTITLES_CHANCE = 0.8, 0.4  # That a video has them.
-_STEADY_CHANCE = 0.55  # That its background is an ambience, and not music.
+_STEADY_CHANCE = 0.6  # That its background is an ambience, and not music.
+_MOST_STEADY_DB = 5.0  # Speech moves the measure of an ambience by no more.
 
 Columns = dict[str, Array]
 
@@ -23,7 +24,7 @@ def draw_evidence(key: PRNGKeyArray, style: Style, story: Story) -> Float[Array,
     is_heard = ~per_cut.chance(_sometimes(film, 0.2, 0.01, 0.5))  # Elsewhere, both sides are silent.
     has_sound = has_video & film.chance(_SOUND_CHANCE) & is_heard
     is_steady = film.chance(_STEADY_CHANCE)
-    must_break = story.ends_unseen & has_sound & is_steady & per_cut.chance(film.uniform(0.3, 1))
+    must_break = story.ends_unseen & has_sound & is_steady & per_cut.chance(film.uniform(0.4, 1))
     must_fade = story.ends_unseen & ~must_break
     kinds = {
         "has_picture": (has_video, _picture(film, per_cut, story, must_fade)),
@@ -72,12 +73,13 @@ def _sound(film: Draws, per_cut: Draws, story: Story, must_break: Flags, is_stea
     """Music and speech change the sound anywhere. In most films it also breaks at some of the boundaries."""
     is_boundary = closes(story.labelled_scene)
     breaks = must_break | is_boundary & per_cut.chance(film.uniform(-0.2, 1.2))
-    breaks |= per_cut.chance(_sometimes(film, 0.2, 0.003, 0.04))
+    breaks |= per_cut.chance(_sometimes(film, 0.2, 0.002, 0.03))
     unrest = 0.4 * story.drift @ per_cut.normal() + 0.9 * per_cut.normal()
     # Over a steady background a break stands out, and under music it does not.
-    level = jnp.where(is_steady, film.uniform(-0.5, 0.6), film.uniform(0.6, 1.8))
+    level = jnp.where(is_steady, film.uniform(-0.5, 0.5), film.uniform(0.9, 1.8))
     usual = jnp.exp(level + film.uniform(0.35, 0.8) * unrest)
-    jump = jnp.exp(film.uniform(1.6, 2.6) + 0.3 * per_cut.normal())
+    usual = jnp.where(is_steady, _MOST_STEADY_DB * jnp.tanh(usual / _MOST_STEADY_DB), usual)
+    jump = jnp.exp(film.uniform(1.8, 2.6) + 0.25 * per_cut.normal())
 
     dips = is_boundary & per_cut.chance(film.uniform(-0.4, 0.6))
     dips |= per_cut.chance(_sometimes(film, 0.7, 0.003, 0.06))

@@ -1,12 +1,10 @@
-"""The recipe for the shipped scene model. It reads no real film.
+"""The recipe for the shipped scene model. It reads no real film, and averages a network for each seed.
 
-python -m lgss_jax.training.default_recipe OUTPUT.npz [--seed N] [--steps N]
+python -m lgss_jax.training.default_recipe OUTPUT.npz [--seeds N...] [--steps N]
 """
 
 import argparse
 from pathlib import Path
-
-import jax
 
 from lgss_jax.config import load_config
 from lgss_jax.data.schema import Schema
@@ -17,15 +15,17 @@ from lgss_jax.scenes.fusion_input import fusion_input
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.scenes.networks import build_module
 from lgss_jax.synthetic.features import synthetic_film
+from lgss_jax.training.bagging import joined
 from lgss_jax.training.pretraining import Pretraining, pretrain
 from lgss_jax.training.settings import grouping_of
 
+_SEEDS = (0, 1, 2)
 # These, and the grouping in configs/finetune.py, were chosen on the films that guided the design.
 _DECISION = Decision(threshold=0.3, choice_bonus=0.4)
 
 
 def default_model(variables: Variables) -> SceneModel:
-    """The model with these weights, as `configs/finetune.py` describes it."""
+    """One network with these weights, as `configs/finetune.py` describes it."""
     config = load_config("finetune")
     spec, schema = config.model.to_dict(), Schema.of(fusion_input(synthetic_film(0, 2)))
     return SceneModel(spec, build_module(spec), variables, schema, _DECISION, grouping_of(config))
@@ -34,14 +34,17 @@ def default_model(variables: Variables) -> SceneModel:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="the model file")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, nargs="+", default=_SEEDS)
     parser.add_argument("--steps", type=int, default=Pretraining.steps)
     options = parser.parse_args()
     module = default_model({}).module
     assert isinstance(module, FusionNet)
-    for report in pretrain(module, Pretraining(steps=options.steps), options.seed):
-        print(f"Step {report.step} of {options.steps}: loss {report.loss:.4f}", flush=True)
-    default_model(jax.device_get(report.variables)).save(options.output)
+    members = []
+    for seed in options.seeds:
+        for report in pretrain(module, Pretraining(steps=options.steps), seed):
+            print(f"Seed {seed}, step {report.step} of {options.steps}: loss {report.loss:.4f}", flush=True)
+        members.append(default_model(report.variables))
+    joined(members).save(options.output)
 
 
 if __name__ == "__main__":

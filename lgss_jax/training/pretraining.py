@@ -49,9 +49,9 @@ class Pretraining:
 
     steps: int = 2400
     batch: tuple[Films, ...] = (
-        Films(4, 216, range(1, 4), is_whole=True),
+        Films(6, 216, range(1, 4), is_whole=True),
         Films(1, 72, range(4, 8), is_whole=True),
-        Films(20, 48, range(1, 3), is_whole=False),
+        Films(18, 48, range(1, 3), is_whole=False),
     )
     uses: int = 3
     learning_rate: float = 1e-2
