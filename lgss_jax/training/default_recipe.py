@@ -21,7 +21,7 @@ from lgss_jax.training.settings import grouping_of
 
 _SEEDS = (0, 1, 2)
 # These, and the grouping in configs/finetune.py, were chosen on the films that guided the design.
-_DECISION = Decision(threshold=0.3, choice_bonus=0.4)
+_DECISION = Decision(threshold=0.3, choice_bonus=0.55)
 
 
 def default_model(variables: Variables) -> SceneModel:
