@@ -1,8 +1,8 @@
 """The default model's accuracy on real films, and how it takes clear features, noise and short clips.
 
-python -m benchmarks.default_model DATA [--models MODEL...] [--pixels]
+python -m benchmarks.default_model DATA [--models MODEL...]
 
-DATA holds bbc/, ovsd/, ovsd-colour-only/, ovsd-other-backbones/ and, for --pixels, video/ovsd_01.mp4.
+DATA holds bbc/, ovsd/, ovsd-colour-only/ and ovsd-other-backbones/.
 With several models, such as the seeds of one recipe, each figure is their mean and standard deviation.
 """
 
@@ -21,7 +21,6 @@ from lgss_jax.metrics import required_labels
 
 _ADDED_WIDTH = 64
 _FEWEST_SHOTS_ALONE = 8
-_EXTRAS = (["cut"], ["cut", "background"], ["cut", "cast"], ["cut", "action"])
 
 Figures = dict[str, float]
 
@@ -134,22 +133,10 @@ def other_features(data: Path) -> dict[str, list[Film]]:
     return sets
 
 
-def from_pixels(data: Path) -> dict[str, list[Film]]:
-    """Big Buck Bunny with our shots and encoders."""
-    from lgss_jax.datasets._labelled_media import snap
-
-    truth = Film.load(data / "ovsd/ovsd_01.npz")
-    subsets = [["colour"], ["place"], *(["place", "colour", *names] for names in ([], *_EXTRAS))]
-    film = lgss_jax.extract(data / "video/ovsd_01.mp4", sorted({name for names in subsets for name in names}))
-    film = film.replace(boundary=snap(truth.shots[1:, 0][required_labels(truth) == 1], film.shots)[0])
-    return {", ".join(names): [film.with_modalities(names)] for names in subsets}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--models", nargs="+", default=["default"], help="model files or workdirs")
-    parser.add_argument("--pixels", action="store_true", help="also run Big Buck Bunny from its video")
     options = parser.parse_args()
     models, films = [SceneModel.load(name) for name in options.models], load(options.data, "bbc", "ovsd")
 
@@ -163,7 +150,7 @@ def main() -> None:
     keys = next(iter(columns.values()))
     print_markdown([{"": key} | {name: cells[key] for name, cells in columns.items()} for key in keys])
 
-    sets = other_features(options.data) | (from_pixels(options.data) if options.pixels else {})
+    sets = other_features(options.data)
     print_markdown(
         [
             {"features": name, "films": len(own), **over_models(accuracy, models, own)}
