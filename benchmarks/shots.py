@@ -17,12 +17,8 @@ import numpy as np
 
 import lgss_jax
 from benchmarks.measure import lgss, print_markdown, run_command
-from lgss_jax.shot_training.takes import Take, read_takes, replay
-from lgss_jax.shots.transitions import Transition, score_transitions, transitions_between
-from lgss_jax.synthetic.distractions import distract
-from lgss_jax.synthetic.editing import edit
-from lgss_jax.synthetic.layers import Clip
-from lgss_jax.video.writer import write_video
+from benchmarks.shot_edits import Truths, edits, re_encodes
+from lgss_jax.shots.transitions import Transition, are_true, score_transitions, transitions_between
 
 HELD_OUT_VIDEO = "video/ovsd_05_first_100s.mp4"
 HELD_OUT_SHOTS = "ovsd/ovsd_05.npz"  # Of the whole film, of which the video is the start.
@@ -30,12 +26,11 @@ HELD_OUT_FRAMES = 2400
 LONG_VIDEO = "video/ovsd_01.mp4"
 
 OUR_DETECTORS = ("learned", "cuhk")
-THEIR_DETECTORS = ("detect-adaptive", "detect-content")
+THEIR_DETECTORS = ("detect-adaptive",)
 
-EDIT_QUALITIES = (22, 26, 30, 34)  # x264's CRF, from good to poor, for one edit each.
-EDIT_SHOTS = 50
-EDIT_SIZE = (256, 108)
-LONGEST_DISSOLVE = 72  # Three seconds.
+CONFIDENCE_EDGES = (0, 0.2, 0.5, 0.8, 0.95, 1)
+LOW_BAR = 3.0  # The sensitivity that shows the candidates down to a confidence of 0.05.
+SAME_SECONDS = 0.03  # Less than a frame.
 SPEED_ROUNDS = 3
 
 DECODE_ONLY = """import av, sys
@@ -43,35 +38,14 @@ with av.open(sys.argv[1]) as file:
     file.streams.video[0].cctx.thread_type = "AUTO"
     for _ in file.decode(video=0): pass"""
 
-Truths = dict[Path, list[Transition]]
-"""Videos, each with its true transitions."""
-
-
-def re_edit(takes: list[Take], seed: int, quality: int, path: Path) -> list[Transition]:
-    """Joins real shots with new transitions; adds flashes, light changes and captions to some."""
-    random = np.random.default_rng(seed)
-    order = itertools.cycle(random.permutation(len(takes)))
-
-    def shoot(frames: int) -> Clip:
-        return distract(random, replay(random, takes[next(order)], frames).astype(np.float32))
-
-    transitions: list[Transition] = []
-    pieces = edit(random, shoot, EDIT_SHOTS, transitions, longest=LONGEST_DISSOLVE)
-    frames = itertools.chain.from_iterable(piece.astype(np.uint8) for piece in pieces)
-    write_video(path, frames, crf=str(quality))
-    return transitions
-
 
 def held_out_footage(data: Path, scratch: Path) -> dict[str, Truths]:
     """The held-out video as it is, and new edits of its shots, which are written to `scratch`."""
     shots = lgss_jax.read_shot_list(data / HELD_OUT_SHOTS)
     shots = shots[shots[:, 0] < HELD_OUT_FRAMES]
-    takes = read_takes(data / HELD_OUT_VIDEO, shots, EDIT_SIZE)
-    edits = {}
-    for seed, quality in enumerate(EDIT_QUALITIES):
-        path = scratch / f"edit{seed}.mp4"
-        edits[path] = re_edit(takes, seed, quality, path)
-    return {"as released": {data / HELD_OUT_VIDEO: transitions_between(shots)}, "re-edited": edits}
+    as_released = {data / HELD_OUT_VIDEO: transitions_between(shots)}
+    # The first shot is black, with titles that come and go.
+    return {"as released": as_released, **edits(data / HELD_OUT_VIDEO, shots[1:], scratch)}
 
 
 def detect(video: Path, detector: str, scenedetect: str, scratch: Path) -> list[Transition]:
@@ -84,7 +58,8 @@ def detect(video: Path, detector: str, scenedetect: str, scratch: Path) -> list[
 
 def accuracy(data: Path, scenedetect: str, scratch: Path) -> None:
     rows = []
-    for footage, truths in held_out_footage(data, scratch).items():
+    all_footage = held_out_footage(data, scratch)
+    for footage, truths in all_footage.items():
         for detector in (*OUR_DETECTORS, *THEIR_DETECTORS):
             videos = [(truth, detect(path, detector, scenedetect, scratch)) for path, truth in truths.items()]
             scores = score_transitions(*videos)
@@ -98,6 +73,38 @@ def accuracy(data: Path, scenedetect: str, scratch: Path) -> None:
             for name, rates in scores.items():
                 row[f"{name} F1"] = rates["f1"] or "-"
             rows.append(row)
+    print_markdown(rows)
+    calibration({path: truth for truths in all_footage.values() for path, truth in truths.items()})
+
+
+def calibration(truths: Truths) -> None:
+    """How often the transitions of each confidence are true."""
+    confidences, verdicts = [], []
+    for path, truth in truths.items():
+        found = lgss_jax.detect_shots(path, sensitivity=LOW_BAR).transitions
+        confidences += [transition.confidence for transition in found]
+        verdicts += are_true(truth, found)
+    stated, is_true, rows = np.array(confidences), np.array(verdicts), []
+    for low, high in itertools.pairwise(CONFIDENCE_EDGES):
+        inside = (low < stated) & (stated <= high)
+        means = {"mean confidence": stated[inside].mean(), "share true": is_true[inside].mean()}
+        rows.append({"confidence": f"{low} to {high}", "transitions": inside.sum(), **means})
+    print_markdown(rows)
+
+
+def steadiness(data: Path, scratch: Path) -> None:
+    """How the cuts of each re-encode differ from the original's."""
+
+    def starts(video: Path) -> list[float]:
+        return [shot["start"] for shot in lgss_jax.detect_shots(video).as_record()["shots"]]
+
+    def lacking(times: list[float], others: list[float]) -> list[float]:
+        return [time for time in times if np.abs(np.subtract(others, time)).min() > SAME_SECONDS]
+
+    original, rows = starts(data / HELD_OUT_VIDEO), []
+    for copy in re_encodes(data / HELD_OUT_VIDEO, scratch):
+        own = starts(copy)
+        rows.append({"copy": copy.name, "lost": lacking(original, own), "gained": lacking(own, original)})
     print_markdown(rows)
 
 
@@ -140,12 +147,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--scenedetect", default="scenedetect")
-    parser.add_argument("--only", choices=["accuracy", "speed"])
+    parser.add_argument("--only", choices=["accuracy", "steadiness", "speed"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        if options.only != "speed":
+        if options.only in (None, "accuracy"):
             accuracy(options.data, options.scenedetect, Path(scratch))
-        if options.only != "accuracy":
+        if options.only in (None, "steadiness"):
+            steadiness(options.data, Path(scratch))
+        if options.only in (None, "speed"):
             speed(options.data, options.scenedetect, Path(scratch))
 
 

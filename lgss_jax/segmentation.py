@@ -144,7 +144,9 @@ def segment(
         encoders = modalities_for(model, source, modalities, weights)
         footage = Footage(source, shots, settings, extent, upcoming=[*encoders, *also])
         corrections = _corrections(labels, labeller, source, footage.shots)
-        mended = corrections.mend(footage.shots, detected=shots is None)
+        mended = corrections.mend(
+            footage.shots, detected=shots is None, transitions=footage.detected.transitions
+        )
         if not np.array_equal(mended, footage.shots):
             footage = footage.with_shots(mended)
         with rehearsal(model, footage, encoders, corrections.decided(footage.shots)):

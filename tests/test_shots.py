@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import av
 import numpy as np
@@ -9,11 +11,11 @@ from scipy.stats import wasserstein_distance
 
 from lgss_jax import InputError, detect_shots, read_shot_list, score_shots
 from lgss_jax.shot_training import examples, recipe
-from lgss_jax.shots import cuhk, network
+from lgss_jax.shots import cuhk
 from lgss_jax.shots.chunks import with_context
 from lgss_jax.shots.signals import frame_signals
 from lgss_jax.shots.transitions import Transition, score_transitions
-from lgss_jax.synthetic import editing
+from lgss_jax.synthetic import gradual
 from lgss_jax.synthetic.scenery import World
 from lgss_jax.video.writer import write_video
 
@@ -58,19 +60,46 @@ def test_shots_tile_the_video(plain, detector):
 )
 def test_gradual_transitions(tmp_path, kind, frames):
     old, new = shot(0, 40 + frames), shot(1, 40 + frames)
-    mixed = getattr(editing, kind)(np.random.default_rng(0), old[40:], new[:frames])
+    random, tail, head = np.random.default_rng(0), old[40:], new[:frames]
+    if kind == "fade":
+        mixed = np.concatenate([gradual.fade(random, tail, 0 * tail), gradual.fade(random, 0 * head, head)])
+    else:
+        mixed = getattr(gradual, kind)(random, tail, head)
     [found] = detect_shots(video_of(tmp_path / "a.mp4", old[:40], mixed, new[frames:])).transitions
     assert found.kind == kind and found.confidence > 0.8
     assert [found.first_frame, found.last_frame] == pytest.approx([40, 39 + len(mixed)], abs=2 + frames / 5)
 
 
+def test_dissolves_with_no_plain_frame_between(tmp_path):
+    share = np.linspace(0, 1, 22)[1:-1, None, None, None]
+    first, brief, last = shot(0, 60), shot(1, 40), shot(2, 60)
+    into, out_of = first[40:] * (1 - share) + brief[:20] * share, brief[20:] * (1 - share) + last[:20] * share
+    found = detect_shots(video_of(tmp_path / "a.mp4", first[:40], into, out_of, last[20:])).transitions
+    assert [t.next_shot for t in found] == pytest.approx([50, 70], abs=3)
+
+
+def test_plain_cards_end_only_where_their_level_does(tmp_path):
+    levels = np.interp(np.arange(300), [60, 61, 120, 140, 220, 240], [128, 0, 0, 255, 255, 0])
+    path = video_of(tmp_path / "a.mp4", levels[:, None, None, None] * np.ones((36, 64, 3)))
+    assert detect_shots(path).spans[:, 0] == pytest.approx([0, 61, 130, 230], abs=3)
+
+
+def test_sensitivity_is_a_bar_on_confidence(tmp_path):
+    """A faint copy of a film lies over one that runs on, so that its cuts are ever more doubtful."""
+    faint = np.concatenate([shot(seed, 20) for seed in range(1, 13)])
+    share = np.geomspace(0.5, 0.005, len(faint))[:, None, None, None]
+    path = video_of(tmp_path / "a.mp4", shot(0, len(faint)) * (1 - share) + faint * share)
+    few, many = (detect_shots(path, sensitivity=value).transitions for value in (-3, 3))
+    assert few == [t for t in many if t.confidence > 1 / (1 + np.exp(-3))] != many
+
+
 def test_cuhk_finds_a_dissolve_and_a_cut_with_a_mixed_frame(tmp_path):
     a, b, c = (gain * shot(seed, 1).repeat(50, axis=0) for seed, gain in enumerate((1, 0.4, 1)))
     for share in (0.4, 0.6):
-        dissolve = editing.dissolve(np.random.default_rng(0), a[:20], b[:20])
+        dissolve = gradual.dissolve(np.random.default_rng(0), a[:20], b[:20])
         path = video_of(tmp_path / "a.mp4", a, dissolve, b, share * b[:1] + (1 - share) * c[:1], c)
-        gradual, cut = detect_shots(path, "cuhk").transitions
-        assert (gradual.kind, gradual.next_shot) == ("gradual", pytest.approx(60, abs=3))
+        mixed, cut = detect_shots(path, "cuhk").transitions
+        assert (mixed.kind, mixed.next_shot) == ("gradual", pytest.approx(60, abs=3))
         assert cut[:2] == ("cut", 120)
 
 
@@ -226,7 +255,16 @@ def test_scorer():
 
 
 def test_the_recipe_learns():
-    signals, labels = examples.make_example(0, [])
-    weights = recipe.fit([(signals, labels)], steps=120)
-    found = network.detect_in_signals([signals.astype(np.float32)], weights)
-    assert score_transitions((examples.labelled_transitions(labels), found))["total"]["f1"] > 0.8
+    film = examples.make_examples(2, [])
+    _, scores = recipe.train([film, film], steps=60)
+    assert scores["total"]["f1"] > 0.8
+
+
+def test_the_hard_cases(shared, tmp_path):
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs ffmpeg")
+    subprocess.run([sys.executable, shared / "cases/hard_shots.py", tmp_path], check=True)
+    for name, ranges in json.loads((tmp_path / "truth.json").read_text()).items():
+        times = cut_times(tmp_path / name)
+        assert len(times) == len(ranges), name
+        assert all(low <= time <= high for time, (low, high) in zip(times, ranges, strict=True)), name

@@ -129,14 +129,15 @@ def best_spaced(
 
 
 def _blackness(cutlist: Cutlist, pieces: list[Piece]) -> Float[np.ndarray, " piece"]:
-    """Of the darker frame beside each piece's start. A fade passes through black there, or close by."""
+    """Of the darkest frame beside each piece's start, or at either end of the fade that it lies in."""
     video = cutlist.require_video()
-    beside = [(piece.first_frame - 1, piece.first_frame) for piece in pieces]
-    wanted = sorted({frame for pair in beside for frame in pair})
+    fades = {t.next_shot: (t.first_frame, t.last_frame) for t in video.transitions if t.kind == "fade"}
+    beside = [(p.first_frame - 1, p.first_frame, *fades.get(p.first_frame, ())) for p in pieces]
+    wanted = sorted({frame for frames in beside for frame in frames})
     pictures = read_pictures(cutlist.source, wanted, video.stamps, video.bars, _PICTURE_SIDE, video.crop)
     levels = {frame: np.percentile(np.asarray(picture), _BRIGHTEST_PERCENTILE) for frame, picture in pictures}
-    darker = [min(levels[before], levels[after]) for before, after in beside]
-    return np.interp(darker, [_BLACK, _LIT], [1, 0])
+    darkest = [min(levels[frame] for frame in frames) for frames in beside]
+    return np.interp(darkest, [_BLACK, _LIT], [1, 0])
 
 
 def _listen(

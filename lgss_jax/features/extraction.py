@@ -27,7 +27,7 @@ from lgss_jax.shots.transitions import Shots, Transition
 from lgss_jax.video.extent import WHOLE, Extent
 from lgss_jax.video.media import Media
 
-_DETECTION_VERSION = 3  # Changes whenever decoding or detection would give other shots.
+_DETECTION_VERSION = 4  # Changes whenever decoding or detection would give other shots.
 
 ShotList = Int[np.ndarray, "shot 2"] | str | Path
 

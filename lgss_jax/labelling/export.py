@@ -71,7 +71,8 @@ def export_labels(
 
     chosen = open_modalities(modalities, weights)
     found = Footage(video, settings=ShotSettings.checked(crop=crop), upcoming=chosen)
-    film = found.with_shots(corrections.mend(found.shots)).film(chosen)
+    mended = corrections.mend(found.shots, transitions=found.detected.transitions)
+    film = found.with_shots(mended).film(chosen)
     boundary = [corrections.labels.get(frame, UNKNOWN) for frame in film.shots[1:, 0].tolist()]
     film = film.replace(boundary=boundary)
     film.save(path, overwrite=overwrite)

@@ -102,7 +102,8 @@ class ReviewedFilm:
             corrections = Corrections.stored(self.store, self.id, self.labeller)
             if self._model is None:  # A pin is a prediction that was kept, in an earlier review.
                 corrections = dataclasses.replace(corrections, pinned=frozenset())
-            shots = corrections.mend(self.footage.shots, detected=self._is_detected)
+            transitions = self.footage.detected.transitions
+            shots = corrections.mend(self.footage.shots, detected=self._is_detected, transitions=transitions)
             if self._described is None or not np.array_equal(shots, self._described.film.shots):
                 self._described = self._describe(self.footage.with_shots(shots))
             return self._described, corrections

@@ -1,7 +1,7 @@
 """What a person decided about one film, and how that applies to its shots and scenes."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from jaxtyping import Int
 from lgss_jax.errors import InputError
 from lgss_jax.film import UNKNOWN
 from lgss_jax.scenes.decisions import Labels
+from lgss_jax.shots.transitions import Transition
 
 # Detectors place one hard cut up to this many frames apart, and one gradual transition up to half a second.
 SAME_CUT_FRAMES = 2
@@ -58,10 +59,17 @@ class Corrections:
             source=str(store.path),
         )
 
-    def mend(self, shots: Int[np.ndarray, "shot 2"], *, detected: bool = True) -> Int[np.ndarray, "mended 2"]:
+    def mend(
+        self,
+        shots: Int[np.ndarray, "shot 2"],
+        *,
+        detected: bool = True,
+        transitions: Sequence[Transition] = (),
+    ) -> Int[np.ndarray, "mended 2"]:
         """The shots as the person left them, within the frames that `shots` span.
 
         `detected` shots give way to the list that the person saw; a list that the user names does not.
+        `transitions` are the detector's. One with a labelled cut in it is divided there, not at its middle.
         """
         if detected and self.shots is not None:
             shots = _overlaid(shots, self.shots)
@@ -71,6 +79,7 @@ class Corrections:
         # A labelled cut that is now found a frame or two away is still one cut.
         for lost in kept - cuts - self.added:
             cuts -= set(range(lost - SAME_CUT_FRAMES, lost + SAME_CUT_FRAMES + 1))
+            cuts -= {t.next_shot for t in transitions if detected and t.first_frame <= lost <= t.last_frame}
         starts = [first, *sorted((cuts - self.removed) | kept)]
 
         # A list may leave out the frames of a transition, and that gap stays.

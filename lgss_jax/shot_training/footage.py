@@ -12,16 +12,16 @@ import numpy as np
 from jaxtyping import Int
 from PIL import Image
 
-from lgss_jax.shot_training.takes import Take, replay
+from lgss_jax.shot_training.takes import Take, any_of, replay
 from lgss_jax.synthetic.camera import Camera
-from lgss_jax.synthetic.distractions import caption, distract, rolling_credits
+from lgss_jax.synthetic.distractions import caption_picture, distract, rolling_credits
 from lgss_jax.synthetic.layers import Clip, Layer, render
-from lgss_jax.synthetic.painting import random_palette
+from lgss_jax.synthetic.painting import paint, random_palette
 from lgss_jax.synthetic.randomness import Random, happens, log_uniform, random_sign
 from lgss_jax.synthetic.scenery import World
 
 _WIDTH, _HEIGHT = 96, 54  # Small, since the detector sees only miniatures.
-_FRAME_SIZE = (_WIDTH, _HEIGHT)
+FRAME_SIZE = (_WIDTH, _HEIGHT)
 
 _NEW_SCENE_CHANCE = 0.4
 _REAL_SCENE_CHANCE = 0.5
@@ -83,7 +83,7 @@ class ShotMaker:
             self._scene = None
             return self._card(frames)
         if scene.take is None:
-            clip = scene.world.shoot(random, frames, _FRAME_SIZE)
+            clip = scene.world.shoot(random, frames, FRAME_SIZE)
         else:
             # The takes that follow it in the source are mostly of the same scene.
             scene.take = (scene.take + int(random.integers(1, 3))) % len(self._takes)
@@ -108,31 +108,51 @@ class ShotMaker:
             pictures, start=random.random(2), width=take.shape[2] * random.uniform(0.5, 1)
         )
         actors = world.actors(random, camera, count=1 if happens(random, 0.2) else 0)
-        return render([backdrop, *actors], _FRAME_SIZE)
+        return render([backdrop, *actors], FRAME_SIZE)
 
     def _card(self, frames: int) -> Clip:
-        """A plain colour with up to two titles. Black always has them, or it would be a fade's pause."""
+        """A plain colour with a few titles."""
         random = self._random
         is_black = random.choice([True, False, False])
         colour = random_palette(random)[0]
-        card = np.full((1, _HEIGHT, _WIDTH, 3), 0 if is_black else colour, np.float32)
-        titles = 2 if is_black else random.integers(3)
-        for _ in range(titles):
-            caption(random, card, always=True)
-        return card.repeat(frames, axis=0)
+        card = Image.new("RGB", FRAME_SIZE, (0, 0, 0) if is_black else tuple(colour.astype(int)))
+        for _ in range(random.integers(1, 4)):
+            title = caption_picture(random, _WIDTH, _HEIGHT)
+            card.paste(title, mask=title)
+        return np.asarray(card, np.float32)[None].repeat(frames, axis=0)
 
 
-def long_take(random: Random, takes: Sequence[Take]) -> Clip:
+def still_shot(random: Random, takes: Sequence[Take], frames: int) -> Clip:
+    """A photograph or a drawing, which the camera may move over."""
+    if takes and happens(random, 0.6):
+        picture = _pictures(replay(random, any_of(random, takes), 1))[0]
+    else:
+        picture = paint(random, random_palette(random), (5 * _WIDTH, 3 * _HEIGHT), flat=happens(random, 0.3))
+    camera = Camera.random(random, frames, energy=0.3, gliding=happens(random, 0.45))
+    layer = camera.backdrop_layer(
+        [picture], start=random.random(2), width=_WIDTH * log_uniform(random, 0.45, 1.6)
+    )
+    return _Grade.random(random).applied(render([layer], FRAME_SIZE)).clip(0, 255)
+
+
+def still_or_card(random: Random, takes: Sequence[Take], card_chance: float) -> Clip:
+    """One frame: a picture, or one colour of any strength."""
+    if not happens(random, card_chance):
+        return still_shot(random, takes, 1)
+    colour = random.uniform(-60, 315, 3).clip(0, 255)
+    return np.full((1, _HEIGHT, _WIDTH, 3), colour, np.float32)
+
+
+def long_take(random: Random, takes: Sequence[Take], frames: int) -> Clip:
     """Much happens and no shot ends. Most of any real video is like this, and the edits have little of it."""
-    frames = int(random.integers(80, 240))
     world = World.random(random, _WIDTH)
     if takes and happens(random, 0.6):
         layers = _real_long_take(random, takes, world, frames)
     else:
         layers = _generated_long_take(random, world, frames)
     gain = random.choice([0.4, 1, 1, 1])
-    clip = render(layers, _FRAME_SIZE) * gain
-    if happens(random, 0.08):
+    clip = render(layers, FRAME_SIZE) * np.float32(gain)
+    if happens(random, 0.1):
         rolling_credits(random, clip)
     return distract(random, clip)
 
@@ -153,7 +173,7 @@ def _real_long_take(random: Random, takes: Sequence[Take], world: World, frames:
 
 
 def _generated_long_take(random: Random, world: World, frames: int) -> list[Layer]:
-    camera = Camera.random(random, frames)
+    camera = Camera.random(random, frames, energy=1.3)
     backdrop = camera.backdrop_layer(
         [world.backdrop], start=random.random(2), width=_WIDTH * log_uniform(random, 0.6, 1.9)
     )

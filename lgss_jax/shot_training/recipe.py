@@ -6,62 +6,112 @@ python -m lgss_jax.shot_training.recipe OUTPUT.npz [--footage VIDEO FEATURE_FILE
 import argparse
 import concurrent.futures
 import functools
+import itertools
 import multiprocessing
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Int
 from threadpoolctl import threadpool_limits
 
 from lgss_jax.film import Film
-from lgss_jax.shot_training.examples import Example, labelled_transitions, make_example
+from lgss_jax.shot_training.calibration import calibration
+from lgss_jax.shot_training.examples import Example, labelled_transitions, make_examples
 from lgss_jax.shot_training.fitting import fit
-from lgss_jax.shot_training.takes import read_takes
+from lgss_jax.shot_training.takes import Take, corrected, read_takes
+from lgss_jax.shot_training.unedited import CROPS, unedited_films
+from lgss_jax.shots.frame_labels import with_whole_fades
 from lgss_jax.shots.network import Weights, detect_in_signals
-from lgss_jax.shots.transitions import score_transitions
+from lgss_jax.shots.transitions import Record, score_transitions
 from lgss_jax.support.files import atomic_path
+from lgss_jax.support.progress import progress_bar
 
-_EDITS = 800  # The seeds below this make edits, and the later ones films of long takes.
-_LONG_TAKE_FILMS = 450
-_HELD_OUT = 40  # The first edits are scored, and not trained on.
-_STEPS = 9000
+# A second, shorter stage of training goes on from the first, with films of the hard genres added.
+_FILMS, _HARD_FILMS = 1170, 240
+_STEPS, _HARD_STEPS = 15_000, 2500
+_FIRST_HARD_SEED = 1_000_000
+_HELD_OUT_EVERY = 12  # One film in so many is not trained on. It calibrates the confidences.
 _TAKE_SIZE = (160, 90)  # Larger than the examples' frames, to leave the camera room.
 
-Footage = Sequence[tuple[Path, Path]]
+Footage = tuple[tuple[Path, Path], ...]
 """Videos, each with a feature file that holds its shots."""
 
 
-def generate(seeds: range, footage: Footage, workers: int) -> list[Example]:
-    """An example per seed, in order, made by `workers` processes."""
-    # One task per worker, so that each decodes the footage once.
-    shares = [seeds[worker::workers] for worker in range(workers)]
-    by_seed: dict[int, Example] = {}
-    with concurrent.futures.ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        for examples in pool.map(functools.partial(_make_examples, footage=footage), shares):
-            by_seed |= examples
-    return [by_seed[seed] for seed in seeds]
+def generate(seeds: range, footage: Footage, folder: Path, workers: int) -> list[list[Example]]:
+    """The examples of each seed. Those that `folder` lacks are made, and kept there."""
+    paths = {seed: folder / f"{seed}.npz" for seed in seeds}
+    missing = {seed: path for seed, path in paths.items() if not path.exists()}
+    with (
+        concurrent.futures.ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool,
+        progress_bar("Generating films", len(missing)) as advance,
+    ):
+        for _ in pool.map(functools.partial(_write_examples, footage), missing, missing.values()):
+            advance()
+    return [_read_examples(path) for path in paths.values()]
 
 
-def _make_examples(seeds: range, footage: Footage) -> dict[int, Example]:
+def _read_examples(path: Path) -> list[Example]:
+    with np.load(path) as archive:
+        arrays = list(archive.values())
+    return list(map(Example, arrays[::2], arrays[1::2]))
+
+
+def _write_examples(footage: Footage, seed: int, path: Path) -> None:
+    examples = make_examples(seed, _worker_takes(footage), hard=seed >= _FIRST_HARD_SEED)
+    with atomic_path(path) as scratch:
+        np.savez(scratch, *itertools.chain.from_iterable(examples))
+
+
+@functools.cache
+def _worker_takes(footage: Footage) -> list[Take]:
+    """Runs once in each worker."""
+    threadpool_limits(1)
     takes = []
     for video, feature_file in footage:
-        takes += read_takes(video, Film.load(feature_file).shots, _TAKE_SIZE)
-    with threadpool_limits(1):
-        return {seed: make_example(seed, takes, long_takes=seed >= _EDITS) for seed in seeds}
+        takes += read_takes(video, _shots_in(feature_file), _TAKE_SIZE)
+    return takes
 
 
-def _save(weights: Weights, path: Path) -> None:
+def _shots_in(feature_file: Path) -> Int[np.ndarray, "shot 2"]:
+    return corrected(Film.load(feature_file).shots, feature_file.stem)
+
+
+def real_films(footage: Footage) -> list[list[Example]]:
+    with threadpool_limits(1, "blas"):
+        return [
+            film
+            for video, file in footage
+            for crop in CROPS
+            for film in unedited_films(video, _shots_in(file), crop)
+        ]
+
+
+def train(
+    films: Sequence[Sequence[Example]], steps: int, seed: int = 0, start: Weights | None = None
+) -> tuple[Weights, Record]:
+    """Calibrated weights, and their scores on the held-out films."""
+    held_out = [example for film in films[::_HELD_OUT_EVERY] for example in film]
+    others = [example for number, film in enumerate(films) if number % _HELD_OUT_EVERY for example in film]
+    weights = fit(others, steps, seed, start)
+    with threadpool_limits(1, "blas"):
+        weights["calibration"] = calibration(weights, held_out)
+        return weights, scores(weights, held_out)
+
+
+def scores(weights: Weights, examples: Sequence[Example]) -> Record:
+    videos = []
+    for signals, labels in examples:
+        truth = with_whole_fades(labelled_transitions(labels), len(labels))
+        videos.append((truth, detect_in_signals([signals.astype(np.float32)], weights)))
+    return score_transitions(*videos)
+
+
+def save(weights: Weights, path: Path) -> None:
     halved = {name: array.astype(np.float16) for name, array in weights.items()}
     with atomic_path(path) as scratch:
         np.savez_compressed(scratch, allow_pickle=False, **halved)
-
-
-def _print_scores(weights: Weights, held_out: Sequence[Example]) -> None:
-    videos = []
-    for signals, labels in held_out:
-        found = detect_in_signals([signals.astype(np.float32)], weights)
-        videos.append((labelled_transitions(labels), found))
-    print("On held-out generated edits:", score_transitions(*videos))
 
 
 def main() -> None:
@@ -76,13 +126,26 @@ def main() -> None:
         metavar=("VIDEO", "FEATURE_FILE"),
         help="real shots to edit beside generated ones; may be repeated",
     )
-    parser.add_argument("--steps", type=int, default=_STEPS, help="batches to train on")
+    parser.add_argument(
+        "--examples", type=Path, help="a folder that keeps them; empty it if they would change"
+    )
+    parser.add_argument("--scale", type=float, default=1.0, help="a factor on the numbers of films and steps")
+    parser.add_argument("--seed", type=int, default=0, help="of the training, not of the examples")
     parser.add_argument("--workers", type=int, default=2, help="processes that generate examples")
     options = parser.parse_args()
-    examples = generate(range(_EDITS + _LONG_TAKE_FILMS), options.footage, options.workers)
-    weights = fit(examples[_HELD_OUT:], options.steps)
-    _save(weights, options.output)
-    _print_scores(weights, examples[:_HELD_OUT])
+    footage = tuple((video, feature_file) for video, feature_file in options.footage)
+
+    def generated(first_seed: int, films: int) -> list[list[Example]]:
+        seeds = range(first_seed, first_seed + round(options.scale * films))
+        with tempfile.TemporaryDirectory() as scratch:
+            return generate(seeds, footage, options.examples or Path(scratch), options.workers)
+
+    films = generated(0, _FILMS) + real_films(footage)
+    weights, _ = train(films, round(options.scale * _STEPS), options.seed)
+    films += generated(_FIRST_HARD_SEED, _HARD_FILMS)
+    weights, held_out_scores = train(films, round(options.scale * _HARD_STEPS), options.seed + 1, weights)
+    save(weights, options.output)
+    print("On held-out films:", held_out_scores)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,13 @@ def shifted(
     return series[MARGIN + offset : frames - MARGIN + offset]
 
 
+def ranked(name: str, blocks: Float[np.ndarray, "inner block"], ranks: tuple[int, ...]) -> Signals:
+    """Order statistics of the blocks, which say how much of the picture is affected but not which part."""
+    ordered = np.sort(blocks, axis=1)
+    for rank in ranks:
+        yield f"{name}/rank_{rank}", ordered[:, rank]
+
+
 class Comparisons:
     """Signals that compare frames a few lags apart. All come from one set of products, the costly part.
 

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lgss_jax.shots.miniatures import SIZE, Packed
+from lgss_jax.shots.miniatures import SIZE, Chunk
 from lgss_jax.shots.planes import chroma_levels, picture_planes
 from lgss_jax.shots.transitions import Transition
 
@@ -50,7 +50,7 @@ class _Histograms(NamedTuple):
     edges: Float[np.ndarray, "frame bin"]
 
 
-def detect(chunks: Iterable[Packed], sensitivity: float = 0.0) -> list[Transition]:
+def detect(chunks: Iterable[Chunk], sensitivity: float = 0.0) -> list[Transition]:
     """The cuts and gradual transitions in a video's miniatures, in order."""
     histograms = _video_histograms(chunks)
     grey = histograms.cumulative_grey
@@ -135,10 +135,10 @@ def _margin(kind: str, histograms: _Histograms, before: int, after: int) -> floa
     return min(grey / _LEAST_GRADUAL_GREY, edges / _LEAST_GRADUAL_EDGES)
 
 
-def _video_histograms(chunks: Iterable[Packed]) -> _Histograms:
+def _video_histograms(chunks: Iterable[Chunk]) -> _Histograms:
     """In half precision, since those of the whole video are kept."""
     grey, colour, edges = [], [], []
-    for packed in chunks:
+    for packed, _ in chunks:
         luma, chroma = picture_planes(packed, SIZE)
         luma = luma.clip(0, 0.999)  # White falls in the last bin.
         coarse_luma = luma[:, ::2, ::2]

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from lgss_jax.errors import InputError
 from lgss_jax.shots import cuhk, network
-from lgss_jax.shots.miniatures import SIZE, Packed, bar_shares, colour_signatures, miniature_chunks
+from lgss_jax.shots.miniatures import SIZE, Chunk, bar_shares, colour_signatures, miniature_chunks
 from lgss_jax.shots.settings import ShotSettings
 from lgss_jax.shots.transitions import Shots, spaced
 from lgss_jax.support.prefetch import prefetched
@@ -57,17 +57,17 @@ def find_shots(path: str | Path, settings: ShotSettings, extent: Extent) -> Shot
     with (
         Video(path, fast=True, extent=extent, margin=_CONTEXT_SECONDS) as video,
         progress_bar(f"Finding shots in {video.path.name}", video.expected_frames) as advance,
-        contextlib.closing(prefetched(miniature_chunks(video.frames(), settings.crop))) as chunks,
+        contextlib.closing(prefetched(miniature_chunks(video, settings.crop))) as chunks,
         threadpool_limits(1, "blas"),  # Its idle threads spin, and the decoder needs the cores.
     ):
         brightest = np.zeros((SIZE, SIZE), np.uint8)
         signatures = []
 
-        def counted() -> Iterator[Packed]:
+        def counted() -> Iterator[Chunk]:
             for chunk in chunks:
-                advance(len(chunk))
-                np.maximum(brightest, chunk[:, :SIZE].max(axis=0), out=brightest)
-                signatures.append(colour_signatures(chunk))
+                advance(len(chunk.packed))
+                np.maximum(brightest, chunk.packed[:, :SIZE].max(axis=0), out=brightest)
+                signatures.append(colour_signatures(chunk.packed))
                 yield chunk
 
         found = DETECTORS[settings.detector](counted(), settings.sensitivity)

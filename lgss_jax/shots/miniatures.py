@@ -2,18 +2,23 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import av
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import Float, UInt8
 
 from lgss_jax.video.crop import UNCROPPED, Crop
 from lgss_jax.video.filters import Chain, FrameFilter, upright
+from lgss_jax.video.frame_times import frame_times
+from lgss_jax.video.source import Video
 
 SIZE = 64
 SIGNATURE_SIZE = 4
-_CHUNK_FRAMES = 512  # Enough to spread NumPy's cost per call, in 3 MB.
+_CHUNK_FRAMES = (
+    256  # Enough to spread NumPy's cost per call. With more, each array needs fresh pages of memory.
+)
 _FEWEST_ROWS = 88  # Rows are dropped only while this many remain, so that scaling still averages some.
 _BAR_LEVEL = 26  # Video black is 16; the rest allows for noise.
 _WIDEST_BAR = 23  # In pixels of a miniature: beside an upright phone video inside 16:9.
@@ -22,6 +27,13 @@ Packed = UInt8[np.ndarray, "frame 96 64"]
 """YUV 4:2:0: 64 rows of luma, then the two 32 x 32 chroma planes."""
 Signatures = UInt8[np.ndarray, "frame 4 4 3"]
 """The mean Y, U and V of each block of a frame, bars included. Black is (16, 128, 128), and white's Y 235."""
+
+
+class Chunk(NamedTuple):
+    """Consecutive frames, and about how long each is shown."""
+
+    packed: Packed
+    seconds: Float[np.ndarray, " frame"]
 
 
 def _shrinking_filters(frame: av.VideoFrame, crop: Crop) -> Chain:
@@ -36,12 +48,13 @@ def _shrinking_filters(frame: av.VideoFrame, crop: Crop) -> Chain:
     return filters + upright(frame)
 
 
-def miniature_chunks(frames: Iterable[av.VideoFrame], crop: Crop = UNCROPPED) -> Iterator[Packed]:
+def miniature_chunks(video: Video, crop: Crop = UNCROPPED) -> Iterator[Chunk]:
     """The frames' miniatures, upright and in order, a few hundred at a time."""
     shrink = FrameFilter(functools.partial(_shrinking_filters, crop=crop))
-    frames = iter(frames)
-    while chunk := [shrink(frame).to_ndarray() for frame in itertools.islice(frames, _CHUNK_FRAMES)]:
-        yield np.stack(chunk)
+    stamped = ((shrink(frame).to_ndarray(), video.stamp_of(frame)) for frame in video.frames())
+    while chunk := list(itertools.islice(stamped, _CHUNK_FRAMES)):
+        miniatures, stamps = zip(*chunk, strict=True)
+        yield Chunk(np.stack(miniatures), np.diff(frame_times(np.array(stamps), video.nominal_fps)))
 
 
 def colour_signatures(packed: Packed) -> Signatures:

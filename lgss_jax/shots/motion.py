@@ -3,13 +3,16 @@
 import numpy as np
 from jaxtyping import Float
 
-from lgss_jax.shots.comparisons import MARGIN, NOISE, Signals, mean_product, shifted
+from lgss_jax.shots.comparisons import MARGIN, NOISE, Signals, mean_product, ranked, shifted
 from lgss_jax.shots.pictures import SIZE, Images, Pictures, as_rows, block_means
 
 # Of the 16 blocks sorted by their change, those that are reported. A cut moves even the stillest.
 _MOTION_RANKS = (0, 3, 7, 11, 15)
 _REGION_RANKS = (1, 5, 14)
 _REGION_REACHES = (1, 3, 8, 24)
+_STRUCTURE_LAGS = (1, 8, 32)
+_STRUCTURE_RANKS = (1, 4, 8, 14)
+_FAINT_DETAIL = 2e-5  # A block with less energy than this has no structure to compare.
 _LEAST_PATH = 1e-3  # These two keep the ratios and logs of a still picture finite.
 _LEAST_BLOCK_CHANGE = 2e-3
 _DAMPING = 1.01  # Keeps the shift solvable in a block whose edges all run one way.
@@ -41,7 +44,23 @@ def regional_change(pictures: Pictures) -> Signals:
         yield f"regions/directness_{reach}", as_rows(change).mean(axis=1) / (path + _LEAST_PATH)
 
         block_change = np.log(block_means(change) + _LEAST_BLOCK_CHANGE)
-        yield from _ranked(f"regions/change_{reach}", block_change, _REGION_RANKS)
+        yield from ranked(f"regions/change_{reach}", block_change, _REGION_RANKS)
+
+        bend, span = earlier + later - 2 * now, block_means(change * change)
+        unlike_a_blend = np.log((block_means(bend * bend) + _FAINT_DETAIL) / (span + _FAINT_DETAIL))
+        yield from ranked(f"regions/bend_{reach}", unlike_a_blend, _REGION_RANKS)
+
+
+def regional_structure(pictures: Pictures) -> Signals:
+    """How well each block's detail survives. Light, smoke and a passing figure leave some blocks alike."""
+    detail, frames = pictures.detail, pictures.frames
+    energy = block_means(detail * detail) + _FAINT_DETAIL
+    for lag in _STRUCTURE_LAGS:
+        earlier, later = -((lag + 1) // 2), lag // 2
+        product = block_means(shifted(detail, earlier, frames) * shifted(detail, later, frames))
+        energies = shifted(energy, earlier, frames) * shifted(energy, later, frames)
+        distance = np.log(_CORRELATION_CEILING - (product + _FAINT_DETAIL) / np.sqrt(energies))
+        yield from ranked(f"regions/structure_{lag}", distance, _STRUCTURE_RANKS)
 
 
 def local_motion(pictures: Pictures) -> Signals:
@@ -60,9 +79,9 @@ def local_motion(pictures: Pictures) -> Signals:
     explained = (yy * xt**2 - 2 * xy * xt * yt + xx * yt**2) / (xx * yy - xy**2)
     residual = np.maximum(tt - explained, 0)
     change = tt + NOISE
-    yield from _ranked("motion/change", np.log(change), _MOTION_RANKS)
-    yield from _ranked("motion/residual_per_edge", np.log((residual + NOISE) / (xx + yy)), _MOTION_RANKS)
-    yield from _ranked("motion/residual_share", np.log((residual + NOISE) / change), _MOTION_RANKS)
+    yield from ranked("motion/change", np.log(change), _MOTION_RANKS)
+    yield from ranked("motion/residual_per_edge", np.log((residual + NOISE) / (xx + yy)), _MOTION_RANKS)
+    yield from ranked("motion/residual_share", np.log((residual + NOISE) / change), _MOTION_RANKS)
     yield "motion/residual", np.log(residual.mean(axis=1) + NOISE)
 
     change_of_light = block_means(t) ** 2
@@ -83,10 +102,3 @@ def global_motion(pictures: Pictures) -> Signals:
 def _from_previous_frame(images: Images) -> Float[np.ndarray, "1+inner size size"]:
     """The frames between the margins, and the one before them."""
     return images[MARGIN - 1 : -MARGIN]
-
-
-def _ranked(name: str, blocks: Float[np.ndarray, "inner block"], ranks: tuple[int, ...]) -> Signals:
-    """Order statistics of the blocks, which say how much of the picture is affected but not which part."""
-    ordered = np.sort(blocks, axis=1)
-    for rank in ranks:
-        yield f"{name}/rank_{rank}", ordered[:, rank]

@@ -7,17 +7,18 @@ take as long as a short video does.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
-from lgss_jax.shots.abrupt_cuts import abrupt_cuts, is_blank
 from lgss_jax.shots.chunks import with_context
-from lgss_jax.shots.frame_labels import NONE, Probabilities, read_transitions
-from lgss_jax.shots.miniatures import Packed
+from lgss_jax.shots.frame_labels import Probabilities, candidates, with_whole_fades
+from lgss_jax.shots.miniatures import Chunk
+from lgss_jax.shots.pace import Pace
 from lgss_jax.shots.signals import SignalTable, frame_signals
 from lgss_jax.shots.transitions import Transition
 
@@ -30,16 +31,15 @@ MARGIN = sum(DILATIONS)
 """How far the network looks on each side of a frame."""
 WEIGHTS = Path(__file__).with_name("detector.npz")
 
-_ABRUPT_CUT_CONFIDENCE = 0.9  # The rule that finds these has no probability of its own.
-
 Array = TypeVar("Array", np.ndarray, "jax.Array")
 Weights = dict[str, Float[np.ndarray, "..."]]
-"""Each layer's "NAME/kernel" and "NAME/bias", and the "mean" and "spread" of the training signals."""
+"""Each layer's "NAME/kernel" and "NAME/bias", the "mean" and "spread" of the training signals, and the
+"calibration": for each kind of transition, the weights of a candidate's evidence in its log-odds."""
 
 
 def forward(
     weights: Mapping[str, Array], signals: Float[Array, "*batch frame signal"]
-) -> Float[Array, "*batch inner kind"]:
+) -> Float[Array, "*batch inner label"]:
     """Logits for all but the first and last `MARGIN` frames."""
     arrays = signals.__array_namespace__()
 
@@ -62,25 +62,29 @@ def forward(
     return dense("output", hidden)
 
 
-def detect(chunks: Iterable[Packed], sensitivity: float = 0.0) -> list[Transition]:
+def detect(chunks: Iterable[Chunk], sensitivity: float = 0.0) -> list[Transition]:
     """The transitions in a video's miniatures, in order, by the shipped weights."""
-    return detect_in_signals(frame_signals(chunks), _shipped_weights(), sensitivity)
+    pace = Pace()
+    found = detect_in_signals(frame_signals(pace.steps(chunks)), _shipped_weights(), sensitivity)
+    return pace.in_frames(found)
 
 
 def detect_in_signals(
     chunks: Iterable[SignalTable], weights: Weights, sensitivity: float = 0.0
 ) -> list[Transition]:
-    """The transitions in a video's signals, in order."""
-    probabilities, blank, abrupt = [], [], []
-    for signals in with_context(chunks, MARGIN):
-        logits = forward(weights, signals)
-        logits[:, NONE] -= sensitivity
-        probabilities.append(_softmax(logits))
-        blank.append(is_blank(signals)[MARGIN:-MARGIN])
-        abrupt.append(abrupt_cuts(signals)[MARGIN:-MARGIN])
-    found = read_transitions(np.concatenate(probabilities), np.concatenate(blank))
-    found += _missed_cuts(np.concatenate(abrupt), found)
-    return sorted(found, key=lambda transition: transition.first_frame)
+    """The transitions whose log-odds are above `-sensitivity`, in order."""
+    probabilities = label_probabilities(chunks, weights)
+    parts = []
+    for candidate in candidates(probabilities):
+        log_odds = float(weights["calibration"][candidate.family] @ candidate.evidence)
+        if log_odds + sensitivity > 0:
+            confidence = 1 / (1 + math.exp(-log_odds))
+            parts.append(Transition(candidate.kind, candidate.first_frame, candidate.last_frame, confidence))
+    return with_whole_fades(parts, len(probabilities))
+
+
+def label_probabilities(chunks: Iterable[SignalTable], weights: Weights) -> Probabilities:
+    return np.concatenate([_softmax(forward(weights, signals)) for signals in with_context(chunks, MARGIN)])
 
 
 @functools.cache
@@ -89,17 +93,7 @@ def _shipped_weights() -> Weights:
         return {name: array.astype(np.float32) for name, array in archive.items()}
 
 
-def _softmax(logits: Float[np.ndarray, "frame kind"]) -> Probabilities:
+def _softmax(logits: Float[np.ndarray, "frame label"]) -> Probabilities:
     # Not SciPy's, which would be imported for this alone.
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
-
-
-def _missed_cuts(abrupt: Bool[np.ndarray, " frame"], found: list[Transition]) -> list[Transition]:
-    """The abrupt cuts that are neither in nor next to a transition that the network found."""
-    missed = abrupt.copy()
-    missed[0] = False
-    for transition in found:
-        missed[max(transition.first_frame - 1, 0) : transition.last_frame + 2] = False
-    frames = np.flatnonzero(missed).tolist()
-    return [Transition("cut", frame, frame, _ABRUPT_CUT_CONFIDENCE) for frame in frames]

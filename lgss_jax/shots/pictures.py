@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from lgss_jax.shots.comparisons import Rows
+from lgss_jax.shots.miniatures import SIZE as MINIATURE_SIZE
 from lgss_jax.shots.miniatures import Packed
 from lgss_jax.shots.planes import picture_planes
 
@@ -21,6 +22,7 @@ class Pictures:
 
     def __init__(self, packed: Packed) -> None:
         self.frames = len(packed)
+        self.levels = packed[:, :MINIATURE_SIZE]  # The luma as it came: 8 bits, full size, with any bars.
         self.luma, self.chroma = picture_planes(packed, SIZE)
 
     @functools.cached_property

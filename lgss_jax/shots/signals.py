@@ -19,6 +19,7 @@ from lgss_jax.shots.comparisons import MARGIN, NOISE, Comparisons, Signals, mean
 from lgss_jax.shots.miniatures import Packed
 from lgss_jax.shots.pictures import SIZE, Pictures, as_rows
 from lgss_jax.shots.planes import chroma_levels
+from lgss_jax.shots.small_changes import small_changes
 
 SignalTable = Float[np.ndarray, "frame signal"]
 """A column per signal, in the order of `signal_names`."""
@@ -98,8 +99,10 @@ _GROUPS: tuple[Callable[[Pictures], Signals], ...] = (
     _edges,
     _histograms,
     motion.regional_change,
+    motion.regional_structure,
     motion.local_motion,
     motion.global_motion,
+    small_changes,
 )
 
 

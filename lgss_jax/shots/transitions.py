@@ -188,6 +188,17 @@ def _matches(truth: Sequence[Transition], found: Sequence[Transition]) -> list[t
     return pairs
 
 
+def are_true(truth: Sequence[Transition], found: Sequence[Transition]) -> list[bool]:
+    """For each that was found, whether it matches a true one. Of two that match one, the surer does."""
+    unmatched, verdicts = list(truth), {}
+    for one in sorted(found, key=lambda t: -t.confidence):
+        near = [true for true in unmatched if _matches([true], [one])]
+        verdicts[one] = bool(near)
+        if near:
+            unmatched.remove(min(near, key=lambda true: abs(true.next_shot - one.next_shot)))
+    return [verdicts[one] for one in found]
+
+
 def _rates(hits: float, wanted: float, chosen: float) -> dict[str, float | None]:
     return {
         "recall": hits / wanted if wanted else None,

@@ -28,11 +28,14 @@ class Camera:
     angle: Float[np.ndarray, " frame"]
 
     @classmethod
-    def random(cls, random: Random, frames: int, energy: float = 1.0) -> Self:
-        """Fixed, or with any mix of the moves. `energy` scales their chances, so at 0 it is always fixed."""
+    def random(cls, random: Random, frames: int, energy: float = 1.0, *, gliding: bool = False) -> Self:
+        """Fixed, or with any mix of the moves. `energy` scales their chances, so at 0 it is always fixed.
+
+        A `gliding` one always has a steady move that starts and stops dead.
+        """
         path = _Path(frames, heading=random.standard_normal(2) * _HEADING_SPREAD)
         for move, chance in _MOVES.items():
-            if happens(random, chance * energy):
+            if happens(random, chance * energy) or (gliding and move is _glide):
                 move(random, path)
         return cls(path.shift, np.exp(path.log_zoom), path.angle)
 
@@ -115,6 +118,14 @@ def _whip(random: Random, path: _Path) -> None:
         path.log_zoom += (progress - 0.5) * random.uniform(-1, 1)
 
 
+def _glide(random: Random, path: _Path) -> None:
+    """A pan or a tilt at one speed that starts and stops dead, as a rostrum camera's does."""
+    start, length = random.uniform(-0.2, 0.7) * path.frames, log_uniform(random, 10, 120)
+    heading = np.eye(2)[int(happens(random, 0.3))] * random_sign(random)
+    moved = np.clip(np.arange(path.frames) - start, 0, length)
+    path.shift += log_uniform(random, 0.008, 0.1) * moved[:, None] * heading
+
+
 def _roll(random: Random, path: _Path) -> None:
     path.angle += path.time * random.normal(0, 0.02)
 
@@ -125,4 +136,5 @@ _MOVES: dict[Callable[[Random, _Path], None], float] = {
     _hand_held: 0.25,
     _whip: 0.12,
     _roll: 0.04,
+    _glide: 0.08,
 }

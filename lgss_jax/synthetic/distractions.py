@@ -17,8 +17,7 @@ _CLEAR_FRAMES = 2  # At each end of a shot, so that a flash is never part of a c
 _FLASH_FRAMES = (1, 1, 2, 3, 4)
 _LETTERS = tuple("ABEHMORSTaeinost  ")
 _SMALLEST_FONT = 4.0
-_CAPTION_LETTERS = 24
-_CAPTION_FADE_FRAMES = (1, 1, 6, 15)
+_CAPTION_FADE_FRAMES = (0.01, 0.01, 6, 15)
 _BOX_OPACITY = 235
 _CREDITS_LEVEL = 235
 _LINE_SPACING = 1.3
@@ -26,7 +25,7 @@ _LINE_SPACING = 1.3
 
 def flashes(random: Random, clip: Clip) -> None:
     """A few bursts of light, as from photographers or lightning."""
-    count = random.integers(1, 6)
+    count = random.integers(1, 6) * random.choice([1, 1, 1, 4])
     end = len(clip) - _CLEAR_FRAMES
     for start in random.integers(_CLEAR_FRAMES, max(_CLEAR_FRAMES + 1, end - 1), count):
         light = _uneven_light(random, clip)
@@ -82,13 +81,44 @@ def smoke(random: Random, clip: Clip) -> None:
         frame += opacity[..., None] * (colour - frame)
 
 
-def caption(random: Random, clip: Clip, *, always: bool = False) -> None:
-    """A line of text, or a box with text, that appears or leaves unless it is `always` there."""
-    pixels = np.asarray(_caption_picture(random, clip.shape[2], clip.shape[1]), np.float32)
+def flames(random: Random, clip: Clip) -> None:
+    """A blaze that changes its shape in every frame and lights the rest. It may flare up, or explode."""
+    frames, height, width = clip.shape[:3]
+    y, x = np.ogrid[:height, :width]
+    distance = np.hypot(x - random.uniform(0, width), y - random.uniform(0, height)) / width
+    reach = np.exp(-((distance / log_uniform(random, 0.12, 0.8)) ** 2)).astype(np.float32)
+    tongues = clouds(random, (2 * width, 2 * height), roughness=random.uniform(0.2, 0.8))
+    rise, turbulence = log_uniform(random, 0.02, 0.6) * height, random.uniform(0.15, 0.7)
+    colour = np.array([255, random.uniform(120, 255), random.uniform(40, 230)], np.float32)
+    colour = colour if happens(random, 0.7) else colour[::-1]
+
+    flicker = np.exp(
+        log_uniform(random, 0.05, 0.6) * wander(random, frames, log_uniform(random, 0.7, 4))[:, 0]
+    )
+    lit = random.uniform(-0.5, 0.8) * frames
+    burning = ramp(frames, lit, length=log_uniform(random, 1, 50))
+    if happens(random, 0.35):
+        burning *= np.exp(-np.maximum(np.arange(frames) - max(lit, 0), 0) / log_uniform(random, 4, 40))
+    strengths = log_uniform(random, 0.3, 3) * flicker * burning
+    spill = random.uniform(0, 0.6)
+    for time in np.flatnonzero(strengths > 0.01):
+        shape = np.roll(tongues, (-int(time * rise), random.integers(3)), axis=(0, 1))[:height, :width]
+        heat = np.float32(strengths[time]) * (reach * (1 + turbulence * shape)).clip(0)
+        clip[time] *= np.float32(1 + spill * strengths[time])
+        clip[time] += heat[..., None] * colour
+
+
+def caption(random: Random, clip: Clip, *, passing: bool = False, boxed: bool | None = None) -> None:
+    """A line of text, perhaps in a box, that appears or leaves. A `passing` one does both."""
+    frames, height, width = clip.shape[:3]
+    pixels = np.asarray(caption_picture(random, width, height, boxed=boxed), np.float32)
     colour, opacity = pixels[..., :3], pixels[..., 3:] / 255
-    start = -np.inf if always else random.uniform(0, len(clip))
-    appearing = ramp(len(clip), start, random.choice(_CAPTION_FADE_FRAMES))
-    shown = appearing[:: random_sign(random)]
+    length = random.choice(_CAPTION_FADE_FRAMES)
+    if passing:
+        start, end = random.uniform(0.1, 0.4, 2) * frames
+        shown = np.minimum(ramp(frames, start, length), ramp(frames, end, length)[::-1])
+    else:
+        shown = ramp(frames, random.uniform(0, frames), length)[:: random_sign(random)]
     clip += _per_frame(shown[:, None]) * opacity * (colour - clip)
 
 
@@ -111,7 +141,7 @@ def rolling_credits(random: Random, clip: Clip) -> None:
     pen = ImageDraw.Draw(roll)
     for top in np.arange(0, roll.height, _LINE_SPACING * font_size):
         if happens(random, 0.75):
-            words = _random_text(random, int(random.integers(5, 40)))
+            words = random_text(random, int(random.integers(5, 40)))
             pen.text((width / 2, top), words, fill=255, anchor="ma", font_size=font_size)
     ink = np.asarray(roll, np.float32)[..., None] / 255
     clip *= random.choice([0, 0.3, 0.8])
@@ -125,9 +155,10 @@ _DISTRACTIONS: dict[Callable[[Random, Clip], None], float] = {
     flashes: 0.13,
     changing_light: 0.18,
     focus_pull: 0.05,
-    smoke: 0.1,
+    smoke: 0.08,
+    flames: 0.08,
     caption: 0.15,
-    inset: 0.03,
+    inset: 0.02,
 }
 
 
@@ -152,22 +183,34 @@ def _uneven_light(random: Random, clip: Clip) -> Float[np.ndarray, "height width
     return light.clip(0.05, None)[..., None]
 
 
-def _random_text(random: Random, letters: int) -> str:
+def random_text(random: Random, letters: int) -> str:
     return "".join(random.choice(_LETTERS, letters))
 
 
-def _caption_picture(random: Random, width: int, height: int) -> Image.Image:
-    font_size = height * random.uniform(0.06, 0.18)
-    left, right = width * random.uniform(0, 0.3), width * random.uniform(0.5, 1)
-    is_lower_third = happens(random, 0.7)
-    top = height * (random.uniform(0.65, 0.8) if is_lower_third else random.uniform(0, 0.6))
+def caption_picture(
+    random: Random,
+    width: int,
+    height: int,
+    *,
+    letters: int = 24,
+    boxed: bool | None = None,
+    subtitle: bool = False,
+) -> Image.Image:
+    """White text on a transparent picture. With `boxed` None, chance decides whether a box is behind it."""
+    font_size = max(
+        height * (random.uniform(0.05, 0.09) if subtitle else log_uniform(random, 0.05, 0.2)), _SMALLEST_FONT
+    )
+    left = width * random.uniform(0, 0.3)
+    is_low = subtitle or happens(random, 0.5)
+    top = height * (random.uniform(0.7, 0.88) if is_low else random.uniform(0, 0.6))
     picture = Image.new("RGBA", (width, height))
     pen = ImageDraw.Draw(picture)
-    has_box = happens(random, 0.6)
-    if has_box:
-        bottom = top + font_size * random.uniform(1, 2)
-        colour = random.integers(256, size=3).tolist()
-        pen.rectangle((left, top, right, bottom), fill=(*colour, _BOX_OPACITY))
-    text = _random_text(random, _CAPTION_LETTERS)
-    pen.text((left, top), text, fill="white", font_size=max(font_size, _SMALLEST_FONT))
+    text = random_text(random, letters)
+    if happens(random, 0.6) if boxed is None else boxed:
+        right = left + pen.textlength(text, font_size=font_size)
+        colour = [0, 0, 0] if subtitle else random.integers(256, size=3).tolist()
+        pen.rectangle(
+            (left, top, right, top + font_size * random.uniform(1, 2)), fill=(*colour, _BOX_OPACITY)
+        )
+    pen.text((left, top), text, fill="white", font_size=font_size)
     return picture
