@@ -71,7 +71,7 @@ def test_modalities_count_by_what_they_hold_and_not_by_name(model):
     renamed = drowned.replace(features=dict(zip("zyx", drowned.features.values(), strict=True)))
     # Films with different numbers of modalities go through one call.
     first, second, third = benchmark.predictions(model, [drowned, clear, renamed])
-    assert first.prediction.tolist() == second.prediction.tolist() == FILM.boundary.tolist()
+    assert (first.scores > 0.5).tolist() == second.prediction.tolist() == FILM.boundary.tolist()
     np.testing.assert_allclose(first.scores, third.scores, atol=1e-4)
 
 

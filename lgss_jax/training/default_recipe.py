@@ -19,9 +19,9 @@ from lgss_jax.training.bagging import joined
 from lgss_jax.training.pretraining import Pretraining, pretrain
 from lgss_jax.training.settings import grouping_of
 
-_SEEDS = (0, 1, 2)
+_SEEDS = (0, 1)
 # These, and the grouping in configs/finetune.py, were chosen on the films that guided the design.
-_DECISION = Decision(threshold=0.3, choice_bonus=0.55)
+_DECISION = Decision(threshold=0.3, choice_bonus=0.3)
 
 
 def default_model(variables: Variables) -> SceneModel:
