@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.programmes import labelled
 from benchmarks.splicing import source_scenes, write_programme
+from lgss_jax import SceneModel
 from lgss_jax.cut_evidence import CutEvidence
 
 
@@ -26,3 +27,11 @@ def test_the_evidence_singles_out_the_marked_cuts(programme):
         len(by_sound)
         and evidence.sound_change[by_sound].min() > np.delete(evidence.sound_change, by_sound).max()
     )
+
+
+def test_the_default_model_ranks_the_marked_cuts_higher_with_the_evidence(programme):
+    film, marks = programme
+    marked = np.flatnonzero(film.boundary)[np.array(list(marks.values())) != "picture"]
+    results = SceneModel.load().predict([film, film.with_modalities(["colour"])])
+    told, untold = (result.final.scores[marked] for result in results)
+    assert (told > untold).all() and told.mean() > untold.mean() + 0.2
