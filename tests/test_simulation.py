@@ -13,6 +13,7 @@ from lgss_jax.metrics import average_precision
 from lgss_jax.scenes.fusion_input import fusion_input
 from lgss_jax.scenes.similarity import unit_rows
 from lgss_jax.simulation.films import from_seed
+from lgss_jax.training.default_recipe import default_model
 from lgss_jax.training.pretraining import network_features, whole_film_logits
 
 
@@ -71,7 +72,9 @@ def test_clips_have_one_scene_or_a_few():
 
 @pytest.mark.parametrize("shots", [5, 300])
 def test_training_sees_a_film_as_inference_does(shots):
-    model, film = lgss_jax.SceneModel.load(), simulated_film(1, shots)
+    members = lgss_jax.SceneModel.load().variables["params"]["member"]
+    model = default_model({"params": jax.tree.map(lambda weights: weights[0], members)})
+    film = simulated_film(1, shots)
     drawn = from_seed(np.uint32(1), np.int32(shots), True, size=512)
     drawn = drawn._replace(seconds=np.pad(np.diff(film.seconds)[:, 0], (0, 512 - shots), constant_values=1))
 
