@@ -29,7 +29,9 @@ def prepare(
     ] = None,
     modalities: Annotated[
         list[str] | None,
-        typer.Option(help="Those to keep or extract. Default: all that are stored, or else place,colour."),
+        typer.Option(
+            help="Those to keep or extract. Default: all that are stored, or else place,colour and, of videos, cut."
+        ),
     ] = None,
     weights: Weights = None,
     max_films: Annotated[int | None, typer.Option(help="Only so many of each split, for a trial.")] = None,

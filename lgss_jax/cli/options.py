@@ -26,7 +26,8 @@ Crop = Annotated[
 Modalities = Annotated[
     list[str] | None,
     typer.Option(
-        help="Any of place, colour, cast, action, audio, speech, background; or all. Default: place,colour."
+        help="Any of place, colour, cut, cast, action, audio, speech, background, entity; or all, which "
+        "leaves out entity. Default: place,colour,cut."
     ),
 ]
 ShotList = Annotated[Path | None, typer.Option("--shots", help="Your own shot list, in place of detection.")]
