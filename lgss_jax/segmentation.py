@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Int
 
+from lgss_jax import cut_evidence
 from lgss_jax.errors import InputError
 from lgss_jax.features.extraction import Footage, ShotList
 from lgss_jax.features.modalities import DEFAULT_NAMES, THUMBNAIL, Modality, open_modalities
@@ -125,7 +126,7 @@ def segment(
     Raises:
       InputError: If an input cannot be used, or no scenes meet the settings and decisions.
     """
-    settings = ShotSettings.checked(detector, sensitivity, min_shot_length, crop)
+    settings = ShotSettings.checked(detector, sensitivity, min_shot_length, crop, listed=shots is not None)
     extent = Extent(start, end, allow_truncated)
     check_sources(titles)
     model = _adjusted(model, detail, scenes, min_length)
@@ -157,6 +158,7 @@ def segment(
     if scenes and scenes > len(film):
         raise film.error(f"has {len(film)} shot(s), too few for {scenes} scenes")
     draft, decided = model.draft(film), corrections.decided(film.shots)
+    _warn_if_nothing_describes(film)
     try:
         grouped = regroup(draft, decided)
     except InputError as error:  # Grouping knows nothing of files, and a batch must say which it was.
@@ -172,6 +174,15 @@ def segment(
         named = _filled(named, automatic_titles(footage, spans, titles, places, weights))
     by_first_shot = zip(spans[:, 0].tolist(), named, strict=True)
     return Scenes(film, footage, {shot: title for shot, title in by_first_shot if title})
+
+
+def _warn_if_nothing_describes(film: Film) -> None:
+    """As when a silent video is described by its sound alone."""
+    names = [name for name in film.features if name != cut_evidence.MODALITY]
+    if names and not any(film.mask(name).any() for name in names):
+        log.warning(
+            "%s: no shot has %s, so the scenes are little more than a guess", film.source, " or ".join(names)
+        )
 
 
 def _filled(titles: list[str | None], others: list[str | None]) -> list[str | None]:

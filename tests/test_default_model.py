@@ -44,6 +44,18 @@ def model():
     return SceneModel.load()
 
 
+def test_a_feature_that_passes_for_evidence_is_refused_by_name(model):
+    with pytest.raises(InputError, match=r"modality 'cut' .* rename it"):
+        segment(FILM.replace(features={**FILM.features, "cut": EVIDENCE - 0.5}), model)
+
+
+def test_scenes_from_wholly_masked_features_come_with_a_warning(model, caplog):
+    segment(FILM, model)
+    assert "guess" not in caplog.text
+    segment(FILM.replace(present={name: np.zeros(60, bool) for name in FILM.features}), model)
+    assert "little more than a guess" in caplog.text
+
+
 def test_what_is_required_on_real_films(model, shared):
     figures = benchmark.requirements(model, benchmark.load(shared / "data", "bbc", "ovsd"))
     least = {

@@ -7,7 +7,10 @@ import pytest
 from footage import converted, run, write_cards
 
 from lgss_jax import InputError, detect_shots, extract, segment
+from lgss_jax.cli import options
 from lgss_jax.features.extraction import Footage
+from lgss_jax.features.modalities import DEFAULT_NAMES, NAMES
+from lgss_jax.labelling import server
 from lgss_jax.labelling.films import ReviewedFilm
 from lgss_jax.scenes.decisions import Labels
 from lgss_jax.shots.settings import ShotSettings
@@ -62,6 +65,34 @@ def test_segment_and_review_keep_to_the_least_shot_length(cards, tmp_path):
     labels = Labels(tmp_path / "labels")
     chosen = ReviewedFilm(cards, labels, "ann", settings=ShotSettings(min_shot_length=3))
     assert chosen.state()["firsts"] == ReviewedFilm(cards, labels, "ann").state()["firsts"] == [0, 100]
+
+
+def test_a_default_that_is_given_undoes_the_setting_of_an_earlier_review(cards, tmp_path, monkeypatch):
+    monkeypatch.setattr(server, "serve", lambda *_: None)
+    labels = tmp_path / "labels"
+
+    def shots_after(*settings):
+        run("review", cards, "--labels", labels, "--blind", "--port", 0, *settings)
+        return len(ReviewedFilm(cards, Labels(labels), "ann").state()["firsts"])
+
+    assert shots_after("--min-shot-length", 3) == shots_after() == 2
+    assert shots_after("--min-shot-length", 0) == shots_after() == 4
+
+
+@pytest.mark.parametrize("setting", [{"sensitivity": 1}, {"min_shot_length": 3}])
+def test_a_shot_list_refuses_settings_that_could_not_change_it(cards, tmp_path, setting):
+    shots = np.array([[0, 49], [50, 199]])
+    for command in (extract, segment):
+        with pytest.raises(InputError, match="used as it is"):
+            command(cards, shots=shots, **setting)
+    with pytest.raises(InputError, match="used as it is"):
+        server.review([cards], tmp_path / "labels", "ann", shots=shots, **setting)
+
+
+def test_help_names_the_modalities_and_their_default():
+    text = options.Modalities.__metadata__[0].help
+    assert all(name in text for name in NAMES)
+    assert f"Default: {','.join(DEFAULT_NAMES)}." in text
 
 
 @pytest.mark.parametrize(

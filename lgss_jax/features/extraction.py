@@ -178,7 +178,7 @@ def extract(
     Raises:
       InputError: If the video, the shot list or the weights cannot be used.
     """
-    settings = ShotSettings.checked(detector, sensitivity, min_shot_length, crop)
+    settings = ShotSettings.checked(detector, sensitivity, min_shot_length, crop, listed=shots is not None)
     extent = Extent(start, end, allow_truncated)
     chosen = open_modalities(modalities, weights)
     return Footage(video, shots, settings, extent, upcoming=chosen).film(chosen)

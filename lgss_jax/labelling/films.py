@@ -68,7 +68,7 @@ class ReviewedFilm:
       model: None for a blind review, in which nothing is predicted.
       modalities: The features that the model takes.
       shots: A shot list to use in place of detection. The labels file keeps it for later commands.
-      settings: How shots are found. Unless these are the defaults, the labels file keeps those shots too.
+      settings: How shots are found. If given, those shots replace any that the labels file keeps.
     """
 
     def __init__(
@@ -79,17 +79,17 @@ class ReviewedFilm:
         model: SceneModel | None = None,
         modalities: Sequence[Modality] = (),
         shots: ShotList | None = None,
-        settings: ShotSettings = DEFAULT_SETTINGS,
+        settings: ShotSettings | None = None,
     ) -> None:
         self.store, self.labeller = store, labeller
         self._model, self._modalities = model, modalities
         self._lock = threading.Lock()
-        self.footage = MendableFootage(video, shots, settings, modalities)
+        self.footage = MendableFootage(video, shots, settings or DEFAULT_SETTINGS, modalities)
         self.id = self.footage.cache.content_id
         self.name = self.footage.path.name.encode(errors="replace").decode()
         self.copy = BrowserCopy(self.footage)
 
-        self._is_detected = shots is None and settings == DEFAULT_SETTINGS
+        self._is_detected = shots is None and settings is None
         frames = len(self.footage.detected.frame_times) - 1
         given = None if self._is_detected else self.footage.shots
         store.describe_video(self.id, KnownVideo(self.name, frames, given))

@@ -37,8 +37,8 @@ def review(
     index: str | Path | None = None,
     model: SceneModel | str | Path = "default",
     shots: ShotList | None = None,
-    sensitivity: float = 0.0,
-    min_shot_length: float = 0.0,
+    sensitivity: float | None = None,
+    min_shot_length: float | None = None,
     crop: Sequence[float] | None = None,
     modalities: Sequence[str] | None = None,
     weights: Mapping[str, str] | None = None,
@@ -53,14 +53,22 @@ def review(
       blind: Predict nothing.
       index: A search index, to search from the page.
       model, shots, modalities, weights: As for `segment`. `shots` goes with one video.
-      sensitivity, min_shot_length, crop: Likewise. The labels file keeps the shots that they give.
+      sensitivity, min_shot_length, crop: Likewise. The labels file keeps the shots that they give, until
+        one of them is given again.
 
     Raises:
       InputError: The port is taken, the model or the index cannot be used, or no video can be opened.
     """
     if shots is not None and len(videos) != 1:
         raise InputError("--shots goes with one video")
-    settings = ShotSettings.checked(sensitivity=sensitivity, min_shot_length=min_shot_length, crop=crop)
+    settings = None
+    if any(setting is not None for setting in (sensitivity, min_shot_length, crop)):
+        settings = ShotSettings.checked(
+            sensitivity=sensitivity or 0.0,
+            min_shot_length=min_shot_length or 0.0,
+            crop=crop,
+            listed=shots is not None,
+        )
     with (
         listen(port) as listener,
         contextlib.closing(Downloads(modalities or DEFAULT_NAMES, weights)) as downloads,

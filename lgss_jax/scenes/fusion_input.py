@@ -1,6 +1,7 @@
 """A film as the default model's input."""
 
 import numpy as np
+from jaxtyping import Float
 
 from lgss_jax import cut_evidence
 from lgss_jax.film import Film
@@ -17,20 +18,32 @@ def fusion_input(film: Film, modalities: int = 0) -> Film:
       modalities: Empty ones are added up to this many, so that different films can share a batch.
 
     Raises:
-      InputError: The film has no features of its shots.
+      InputError: The film has no features of its shots, or its evidence is not what the name promises.
     """
     each = [_links(film, name) for name in content_modalities(film)]
     each += [Links(*map(np.zeros_like, each[0]))] * (modalities - len(each))
     profiles = np.stack([links.profile for links in each])
     evidence = np.zeros((len(film), len(cut_evidence.CutEvidence._fields)), np.float32)
     if has_cut_evidence(film):
-        evidence = film.features[cut_evidence.MODALITY].astype(np.float32)
+        evidence = _checked_evidence(film)
     features = {
         "links": np.stack([links.pairs for links in each], axis=1),
         "profiles": np.broadcast_to(profiles.astype(np.float32), (len(film), *profiles.shape)),
         "timeline": timeline(film.seconds[:, 1] - film.seconds[:, 0], evidence, len(film)),
     }
     return film.without_features().replace(features=features)
+
+
+def _checked_evidence(film: Film) -> Float[np.ndarray, "shot column"]:
+    rows = film.features[cut_evidence.MODALITY].astype(np.float32)
+    cuts = cut_evidence.CutEvidence(*rows.T)
+    flags = np.stack([cuts.has_picture, cuts.has_sound, cuts.has_subtitles])
+    if flags.min() < 0 or flags.max() > 1:
+        raise film.error(
+            f"modality '{cut_evidence.MODALITY}' is read as the evidence at the cuts, but its flags are not "
+            "from 0 to 1; if it is a feature of your own, rename it"
+        )
+    return rows
 
 
 def _links(film: Film, modality: str) -> Links:

@@ -80,7 +80,8 @@ def content_modalities(film: Film) -> list[str]:
     """
     names = [name for name in film.features if name != cut_evidence.MODALITY or not has_cut_evidence(film)]
     if not names:
-        raise film.error("holds no features of its shots" if film.features else "holds no features")
+        only_cuts = "has no features of its shots, only of its cuts; add a modality such as colour"
+        raise film.error(only_cuts if film.features else "holds no features")
     return names
 
 

@@ -27,8 +27,12 @@ class ShotSettings:
         sensitivity: float = 0.0,
         min_shot_length: float = 0.0,
         crop: Sequence[float] | None = None,
+        *,
+        listed: bool = False,
     ) -> Self:
-        """From a user's arguments. Raises InputError if one is out of its range."""
+        """From a user's arguments. Raises InputError if one is out of range, or idle for `listed` shots."""
+        if listed and (sensitivity or min_shot_length):
+            raise InputError("a shot list is used as it is, so it takes no sensitivity or least shot length")
         if not abs(sensitivity) <= _MOST_SENSITIVITY:
             limits = f"from {-_MOST_SENSITIVITY:g} to {_MOST_SENSITIVITY:g}"
             raise InputError(f"the sensitivity must be {limits}, not {sensitivity:g}")
