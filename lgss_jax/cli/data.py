@@ -30,7 +30,7 @@ def prepare(
     modalities: Annotated[
         list[str] | None,
         typer.Option(
-            help="Those to keep or extract. Default: all that are stored, or else place,colour and, of videos, cut."
+            help="Those to keep or extract. Default: those stored, else place,colour and, of videos, cut."
         ),
     ] = None,
     weights: Weights = None,
