@@ -154,10 +154,10 @@ def fit(trainers: Sequence[Trainer]) -> None:
             # The first round is mostly compilation.
             with _profiled(going[0]) if rounds == 1 else contextlib.nullcontext():
                 results = run_requests([trainer.request() for trainer in going])
+                if rounds == 0:  # Before waiting for the steps, which have yet to reach their peak.
+                    release_freed_memory()
                 for trainer, (state, losses) in zip(going, results, strict=True):
                     trainer.record(state, losses)
-            if rounds == 0:
-                release_freed_memory()
             rounds += 1
             advance(steps_done() - before)
             flags = [trainer.is_due_a_checkpoint for trainer in going]
