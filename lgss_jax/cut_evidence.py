@@ -45,3 +45,6 @@ class CutEvidence(NamedTuple):
 
     def rows(self) -> Float[np.ndarray, "shot column"]:
         return np.stack(self, axis=1).astype(np.float32)
+
+
+ROW_SHAPE = (len(CutEvidence._fields),)

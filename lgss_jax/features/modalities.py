@@ -92,9 +92,7 @@ def _jpeg(picture: Image.Image) -> UInt8[np.ndarray, " byte"]:
 
 
 THUMBNAIL = of_middle_frames("thumbnail", "jpeg/1", _jpeg)
-_CUT = Modality(
-    cut_evidence.MODALITY, cuts.ENCODER, cuts.cut_rows, CUTS, (len(cut_evidence.CutEvidence._fields),)
-)
+_CUT = Modality(cut_evidence.MODALITY, cuts.ENCODER, cuts.cut_rows, CUTS, cut_evidence.ROW_SHAPE)
 
 
 def _blank() -> Image.Image:

@@ -23,7 +23,7 @@ def fusion_input(film: Film, modalities: int = 0) -> Film:
     each = [_links(film, name) for name in content_modalities(film)]
     each += [Links(*map(np.zeros_like, each[0]))] * (modalities - len(each))
     profiles = np.stack([links.profile for links in each])
-    evidence = np.zeros((len(film), len(cut_evidence.CutEvidence._fields)), np.float32)
+    evidence = np.zeros((len(film), *cut_evidence.ROW_SHAPE), np.float32)
     if has_cut_evidence(film):
         evidence = _checked_evidence(film)
     features = {

@@ -69,7 +69,7 @@ def shot_vectors(film: Film, *, centre: bool = True) -> Vectors:
 def has_cut_evidence(film: Film) -> bool:
     """A modality of that name but of another shape is the user's own, and describes shots."""
     rows = film.features.get(cut_evidence.MODALITY)
-    return rows is not None and rows.shape[1:] == (len(cut_evidence.CutEvidence._fields),)
+    return rows is not None and rows.shape[1:] == cut_evidence.ROW_SHAPE
 
 
 def content_modalities(film: Film) -> list[str]:

@@ -16,9 +16,8 @@ from lgss_jax.video.source import Video
 
 SIZE = 64
 SIGNATURE_SIZE = 4
-_CHUNK_FRAMES = (
-    256  # Enough to spread NumPy's cost per call. With more, each array needs fresh pages of memory.
-)
+# Enough to spread NumPy's cost per call. With more, each array needs fresh pages of memory.
+_CHUNK_FRAMES = 256
 _FEWEST_ROWS = 88  # Rows are dropped only while this many remain, so that scaling still averages some.
 _BAR_LEVEL = 26  # Video black is 16; the rest allows for noise.
 _WIDEST_BAR = 23  # In pixels of a miniature: beside an upright phone video inside 16:9.

@@ -88,12 +88,16 @@ def _refuse_disagreeing_hosts(workdir: Path, record: Record) -> None:
     """Hosts with different settings would mix their gradients, or wait for each other for ever."""
     first, *others = hosts.gather(lambda: dict(flatten(record.get("config", {}))))
     for host, other in enumerate(others, start=1):
-        for key in sorted((first.keys() | other.keys()) - {"runtime.profile"}):
-            if first.get(key) != other.get(key):
+        for key in _differing_keys(first, other):
+            if key != "runtime.profile":
                 raise InputError(
                     f"{workdir}: {key} is {first.get(key)!r} on host 0 and {other.get(key)!r} on host "
                     f"{host}; give every host the same command"
                 )
+
+
+def _differing_keys(one: Record, other: Record) -> list[str]:
+    return [key for key in sorted(one.keys() | other.keys()) if one.get(key) != other.get(key)]
 
 
 def refuse_changed_code(workdir: Path, before: CodeRecord | None, now: CodeRecord) -> None:
@@ -106,9 +110,9 @@ def refuse_changed_code(workdir: Path, before: CodeRecord | None, now: CodeRecor
 def _refuse_changes(workdir: Path, saved: Record, wanted: Record) -> None:
     before = as_record(default_settings()) | dict(flatten(saved["config"]))
     now = dict(flatten(wanted["config"]))
-    for key in sorted(before.keys() | now.keys()):
+    for key in _differing_keys(before, now):
         # The data may move: the films' checksums say whether it is the same.
-        if before.get(key) != now.get(key) and key != "data.path" and not key.startswith("runtime."):
+        if key != "data.path" and not key.startswith("runtime."):
             change = f"{key} was {before.get(key)!r} and is now {now.get(key)!r}"
             raise InputError(
                 f"{workdir}: holds a run with a different config ({change}); choose another workdir"
@@ -119,9 +123,6 @@ def _refuse_changes(workdir: Path, saved: Record, wanted: Record) -> None:
             f"{workdir}: holds a run from other weights than {now['init']} has now; choose another workdir"
         )
     for split in ("train", "val"):
-        before, now = saved["films"][split], wanted["films"][split]
-        if changed := [
-            name for name in sorted(before.keys() | now.keys()) if before.get(name) != now.get(name)
-        ]:
+        if changed := _differing_keys(saved["films"][split], wanted["films"][split]):
             change = f"{split} film '{changed[0]}' differs"
             raise InputError(f"{workdir}: holds a run on different data ({change}); choose another workdir")

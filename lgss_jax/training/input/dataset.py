@@ -161,10 +161,12 @@ def open_dataset(config: ConfigDict, module: nn.Module, splits: Splits | None = 
     for split in ("train", "val"):
         if not splits[split]:
             raise InputError(f"{config.data.path}: the {split} split is empty; give it some of the films")
-    schema = Schema.of(network_input(module, splits["train"][0].load()))
-    facts = survey(splits, None if takes_any_features(module) else schema)
     if takes_any_features(module):
+        facts = survey(splits, None)
         schema = Schema.of(network_input(module, splits["train"][0].load(), _most_modalities(facts)))
+    else:
+        schema = Schema.of(splits["train"][0].load())
+        facts = survey(splits, schema)
     if sum(film.size_in_bytes for film in facts.values()) < _KEPT_IN_MEMORY:
         splits = _with_loaders(splits, functools.cache)
     dataset = Dataset(config, module, splits, facts, schema)
