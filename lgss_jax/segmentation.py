@@ -11,7 +11,7 @@ from jaxtyping import Int
 from lgss_jax import cut_evidence
 from lgss_jax.errors import InputError
 from lgss_jax.features.extraction import Footage, ShotList
-from lgss_jax.features.modalities import DEFAULT_NAMES, THUMBNAIL, Modality, open_modalities
+from lgss_jax.features.modalities import DEFAULT_NAMES, Modality, open_modalities
 from lgss_jax.film import Film, scene_spans
 from lgss_jax.scenes.adaptation import regroup
 from lgss_jax.scenes.correction_files import read_corrections
@@ -151,9 +151,7 @@ def segment(
         if not np.array_equal(mended, footage.shots):
             footage = footage.with_shots(mended)
         with rehearsal(model, footage, encoders, corrections.decided(footage.shots)):
-            if also:
-                footage.describe([*encoders, *also, THUMBNAIL])
-            film = footage.film(encoders)
+            film = footage.film(encoders, also)
 
     if scenes and scenes > len(film):
         raise film.error(f"has {len(film)} shot(s), too few for {scenes} scenes")

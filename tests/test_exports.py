@@ -18,6 +18,7 @@ from footage import converted, luma, probe, run, write_cards
 from lgss_jax import Film, InputError, Scenes, detect_shots, export, extract, read_shot_list
 from lgss_jax.exports.ad_breaks import ad_breaks, best_spaced
 from lgss_jax.features.extraction import Footage
+from lgss_jax.features.modalities import open_modalities
 from lgss_jax.support.timecode import Timebase, parse_clock
 
 HOSTILE = '=1+1 <img src=x onerror=alert(1)> "q" ; #[CHAPTER]\n001 --> %d & \\'
@@ -228,6 +229,14 @@ def test_ad_breaks_prefer_black_and_silence_and_avoid_lines(cards, tmp_path):
     )
     [row] = csv.DictReader((tmp_path / "a.shots.breaks").read_text().splitlines())
     assert record["ad_breaks"][0]["frame"] == 200 and row["timecode"] == "00:00:08:00"
+
+
+def test_ad_breaks_take_the_lines_that_were_read_for_the_scenes(cards, tmp_path):
+    footage = Footage(shutil.copy(cards, tmp_path / "a.mp4"))
+    (tmp_path / "a.srt").write_text("1\n00:00:03,000 --> 00:00:05,000\nA line over a cut\n")
+    scenes = scenes_of(footage.film(open_modalities(["cut"])), [1, 2], footage)
+    (tmp_path / "a.srt").unlink()
+    assert [one.start for one in ad_breaks(scenes, 2, spacing=0, margin=0)] == [6]
 
 
 def test_ad_breaks_hear_speech_that_has_no_subtitles(cards, spoken, tmp_path):

@@ -79,7 +79,7 @@ def shots_of(hits):
 def test_the_shot_where_words_are_said_comes_first(index, meaning, ranking, words, shot, line):
     meaning(AXES[40 + 30])  # Another shot is the one picture that matches.
     best = lgss_jax.search(words, index, ranking)[0]
-    start, end, text, _ = LINES[line]
+    start, end, text, *_ = LINES[line]
     assert (best["shot"], best["text"]) == (shot, text)
     assert best["line"] == {"text": text, "start": start, "end": end}
 
@@ -186,6 +186,18 @@ def test_names_tell_videos_apart(tmp_path):
         assert list(map(names.find, forms)) == list(range(len(paths)))
     with pytest.raises(InputError, match=r"3 videos called 'clip'; name one, as in a/x/clip\.mp4"):
         names.find("clip")
+
+
+@pytest.mark.parametrize(
+    ("folder", "names"),
+    [("day2", ["day2"]), ("ann/day1/", ["day1"]), ("/home/ann", ["day1", "day2"])],
+)
+def test_a_search_can_keep_to_a_folder(index, folder, names):
+    hits = lgss_jax.search("paint secret", index, TEXT, videos=[folder])
+    assert sorted({hit["name"] for hit in hits}) == [f"{name}/clip.mp4" for name in names]
+    assert "/home" not in lgss_jax.contact_sheet("paint", hits, index, videos=[folder])
+    with pytest.raises(InputError, match="no videos called"):
+        lgss_jax.search("paint", index, TEXT, videos=["/home/an"])
 
 
 def test_a_contact_sheet_states_its_query_and_no_folder_of_the_sender(index):

@@ -24,6 +24,7 @@ from typer.testing import CliRunner
 import lgss_jax
 from lgss_jax import InputError, Ranking, Searcher
 from lgss_jax.cli import app
+from lgss_jax.features import extraction
 from lgss_jax.features.encoders.whisper import Whisper
 from lgss_jax.features.weights import Weights, network
 from lgss_jax.retrieval import analysis, disks, indexer
@@ -32,6 +33,7 @@ from lgss_jax.retrieval.index_file import IndexFile
 from lgss_jax.retrieval.indexing import update_index
 from lgss_jax.retrieval.library import Library
 from lgss_jax.support.vectors import unit_length
+from lgss_jax.video.subtitles import read_subtitles
 
 TEXT = Ranking(("text",))
 CUES = (0, 1, "The meadow is green"), (4, 5, "Owls hunt at night & <dusk>")
@@ -139,7 +141,18 @@ def test_a_phrase_runs_over_lines_in_each_language(shelf):
     shelf.update()
     assert shelf.find('"fight on the beaches"') == shelf.find('"kämpfen am Strand"') == [("other.mp4", 1)]
     assert not shelf.find('"kämpfen we shall"')
-    assert [line["start"] for line in read_transcripts(shelf.index, ["other"])[0]["lines"]] == [2, 2, 3, 3]
+    assert [words["track"] for words in read_transcripts(shelf.index, ["other"])] == ["de", "en"]
+
+
+def test_each_language_is_exported_whole_and_apart(shelf, tmp_path):
+    write_subrip(shelf.folder / "talk.mp4.German.srt", CUES[0], (4, 5, "Eulen"))
+    shelf.update(transcribe=True)
+    files = lgss_jax.export_transcripts(shelf.index, tmp_path / "out")
+    assert {file.name: [cue.text for cue in read_subtitles(file)] for file in files} == {
+        "talk.transcript.en.srt": [CUES[0][2], CUES[1][2]],
+        "talk.transcript.German.srt": [CUES[0][2], "Eulen"],
+        "talk.transcript.transcribed.srt": [TOY_PHRASE],
+    }
 
 
 def test_subtitles_that_outlast_their_video_are_reported(shelf, caplog):
@@ -191,6 +204,21 @@ def test_so_does_a_disk_inside_the_folder(shelf, originals, tmp_path, monkeypatc
     (disk / "talk.mp4").unlink()
     shutil.copy(originals / "talk.mp4", shelf.folder / "copy.mp4")
     assert shelf.update() == {"copy.mp4": "added", "other.mp4": "unchanged", "disk/talk.mp4": "offline"}
+
+
+def test_a_disk_that_is_mounted_elsewhere_takes_its_videos_along(shelf, tmp_path, monkeypatch):
+    monkeypatch.setattr(disks.os.path, "ismount", lambda path: path.name in ("", "videos", "videos 1"))
+    shelf.update()
+    elsewhere = shelf.folder.rename(tmp_path / "videos 1")
+    assert shelf.update(elsewhere) == {"../videos 1/other.mp4": "moved", "../videos 1/talk.mp4": "moved"}
+    assert [video["offline"] for video in list_videos(shelf.index)] == [False, False]
+
+
+def test_the_cuts_are_described_once(originals, toy_weights, tmp_path, monkeypatch):
+    calls, inputs = [], extraction.CutInputs
+    monkeypatch.setattr(extraction, "CutInputs", lambda *parts: calls.append(parts) or inputs(*parts))
+    lgss_jax.index_video(originals / "talk.mp4", tmp_path, weights=toy_weights)
+    assert len(calls) == 1
 
 
 def test_links_and_names_that_are_not_unicode(shelf, originals):

@@ -81,9 +81,21 @@ def test_speech_is_kept_and_markup_is_not(tmp_path, name, newline):
     assert read_subtitles(tmp_path / name) == cues
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_encodings(tmp_path, encoding):
-    text = "Voilà, le café est déjà fermé à côté de l'hôtel."
+FRENCH = "Voilà, le café est déjà fermé à côté de l'hôtel."
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *((encoding, FRENCH) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        ("utf-8", "Да"),
+        ("utf-8", "Où est le café ? Il était déjà fermé, à côté de la forêt."),
+        ("cp1251", "Доброе утро. Поезд отходит через семь часов."),
+        ("cp1253", "Καλημέρα, τι κάνεις; Το τρένο φεύγει στις επτά."),  # noqa: RUF001
+        ("cp932", "おはようございます。電車は七時に出発します。"),
+    ],
+)
+def test_encodings(tmp_path, encoding, text):
     assert read_subtitles(write_subrip(tmp_path / "a.srt", (1, 2, text), encoding=encoding)) == [
         Cue(1, 2, text)
     ]
@@ -95,7 +107,7 @@ def test_a_track_inside_the_video_reads_like_the_file(tmp_path, name):
     (tmp_path / name).write_text(text)
     video = mux(tmp_path / "inside.mkv", write_cards(tmp_path / "cards.mp4", [0]), tmp_path / name)
     first = video_cues(video, origin=0.5)[0]
-    assert first == (cues[0].start - 0.5, cues[0].end - 0.5, cues[0].text)
+    assert first == Cue(cues[0].start - 0.5, cues[0].end - 0.5, cues[0].text)
 
 
 def test_a_bad_cue_or_file_costs_only_itself(tmp_path, caplog):
@@ -132,3 +144,4 @@ def test_tracks_come_one_after_another(movie, tmp_path):
         inputs += ["-i", tmp_path / f"{name}.srt"]
     ffmpeg(*inputs, "-map", 0, "-map", 1, "-map", 2, "-c", "copy", tmp_path / "both.mkv")
     assert [cue.text for cue in video_cues(tmp_path / "both.mkv")] == ["en 1", "en 3", "de 2", "de 4"]
+    assert [cue.track for cue in video_cues(tmp_path / "both.mkv")] == 2 * ["track-1"] + 2 * ["track-2"]

@@ -123,7 +123,7 @@ def library(index: Index, as_json: Json = False) -> None:
 @app.command()
 def transcript(
     index: Index,
-    videos: Annotated[list[str] | None, typer.Argument(help="Paths or names. Default: all.")] = None,
+    videos: Annotated[list[str] | None, typer.Argument(help="Videos or folders. Default: all.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write files into this folder.")
     ] = None,
@@ -147,7 +147,8 @@ def transcript(
             print_json(words)
         else:
             rows = [[f"{clock(max(line['start'], 0))}  {line['text']}"] for line in words["lines"]]
-            print_table(words["name"], [f"{len(rows)} line(s)"], rows)
+            title = f"{words['name']} ({words['track']})" if words["track"] else words["name"]
+            print_table(title, [f"{len(rows)} line(s)"], rows)
 
 
 @app.command()
@@ -156,7 +157,7 @@ def search(
     text: Annotated[str, typer.Argument(help='What is seen or said. "Quoted words" must be said.')] = "",
     like: Annotated[list[str] | None, typer.Option(help="An example: a picture, or VIDEO#SHOT.")] = None,
     unlike: Annotated[list[str] | None, typer.Option(help="A negative example.")] = None,
-    video: Annotated[list[str] | None, typer.Option(help="Search only this video.")] = None,
+    video: Annotated[list[str] | None, typer.Option(help="Search only this video or folder.")] = None,
     top: Annotated[int, typer.Option(min=1, help="How many hits.")] = 10,
     scenes: Annotated[bool, typer.Option("--scenes", help="Find scenes, not shots.")] = False,
     html: Annotated[Path | None, typer.Option(help="Write a contact sheet here.")] = None,

@@ -15,7 +15,6 @@ from lgss_jax.support.csv_output import csv_text
 from lgss_jax.support.progress import log
 from lgss_jax.video.pictures import read_pictures
 from lgss_jax.video.sound import Sound
-from lgss_jax.video.subtitles import video_cues
 
 if TYPE_CHECKING:
     from lgss_jax.segmentation import Scenes
@@ -68,7 +67,8 @@ def ad_breaks(
       InputError: If the result is of a feature file, or a setting is negative.
     """
     cutlist = cutlist_of(result)
-    video, media = cutlist.require_video(), cutlist.media
+    cutlist.require_video()
+    media = cutlist.media
     begin, end = cutlist.pieces[0].start, cutlist.pieces[-1].end
     count = max(int((end - begin) // _SECONDS_A_BREAK), 1) if count is None else count
     if count < 1 or not all(0 <= seconds < math.inf for seconds in (spacing or 0, margin or 0)):
@@ -80,7 +80,7 @@ def ad_breaks(
     pieces = [piece for piece in cutlist.pieces[1:] if begin + margin <= piece.start <= end - margin]
     times = np.array([piece.start for piece in pieces])
     silent, spoken = _listen(cutlist, times)
-    for cue in video_cues(cutlist.source, video.origin):
+    for cue in cutlist.cues:
         spoken |= (cue.start < times) & (times < cue.end)
     pieces = [piece for piece, is_spoken in zip(pieces, spoken, strict=True) if not is_spoken]
     times, silent = times[~spoken], silent[~spoken]

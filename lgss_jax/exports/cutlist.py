@@ -15,6 +15,7 @@ from lgss_jax.support.inputs import VIDEO_SUFFIXES
 from lgss_jax.support.timecode import standard_rate
 from lgss_jax.video.media import Media, Source
 from lgss_jax.video.pictures import read_pictures
+from lgss_jax.video.subtitles import Cue, video_cues
 
 if TYPE_CHECKING:  # It imports JAX, which the exports of shots do without.
     from lgss_jax.segmentation import Scenes
@@ -79,6 +80,13 @@ class Cutlist:
         """Such as "scene-007": it sorts by name."""
         digits = max(3, len(str(self.pieces[-1].number)))
         return f"{self.kind}-{piece.number:0{digits}d}"
+
+    @property
+    def cues(self) -> list[Cue]:
+        """The video's subtitles."""
+        if self.scenes and self.scenes.footage:
+            return self.scenes.footage.soundtrack.cues
+        return video_cues(self.source, self.require_video().origin)
 
     @functools.cached_property
     def thumbnails(self) -> list[bytes]:

@@ -99,8 +99,9 @@ class Footage:
     def media(self) -> Media:
         return self.detected.media
 
-    def film(self, modalities: Sequence[Modality]) -> Film:
-        rows = self.describe([*modalities, THUMBNAIL])  # The pictures are decoded anyway.
+    def film(self, modalities: Sequence[Modality], also: Sequence[Modality] = ()) -> Film:
+        """`also` and the thumbnails are described while the pictures are decoded anyway, and only cached."""
+        rows = self.describe([*modalities, *also, THUMBNAIL])
         film = film_from_rows(self.path.stem, self.shots, modalities, rows)
         return film.replace(
             times=self.times, fps=self.media.fps, source=str(self.path), media=dataclasses.asdict(self.media)

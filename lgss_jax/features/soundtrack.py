@@ -14,7 +14,7 @@ from lgss_jax.features.sound_levels import SoundLevels, reading_levels
 from lgss_jax.shots.transitions import Shots
 from lgss_jax.video.subtitles import Cue, embedded_subtitles, sidecar_cues
 
-_VERSION = 2  # Changes whenever the levels or the cues would.
+_VERSION = 3  # Changes whenever the levels or the cues would.
 
 
 class Soundtrack:
@@ -37,7 +37,7 @@ class Soundtrack:
 
     @functools.cached_property
     def cues(self) -> list[Cue]:
-        """As `video_cues` gives them."""
+        """Those of all subtitle files beside the video, or else of its text tracks."""
         return sidecar_cues(self._path) or self._embedded_cues()
 
     def _embedded_cues(self) -> list[Cue]:

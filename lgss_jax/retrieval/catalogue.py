@@ -1,13 +1,14 @@
 """What an index holds, without any model: its videos and their words."""
 
 import html
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from lgss_jax.errors import InputError
 from lgss_jax.retrieval.disks import is_offline
-from lgss_jax.retrieval.index_file import Entry, IndexFile
+from lgss_jax.retrieval.index_file import IndexFile
 from lgss_jax.retrieval.lines import Line
 from lgss_jax.retrieval.names import VideoNames
 from lgss_jax.support.files import refuse_existing, write_text
@@ -34,8 +35,11 @@ class SpokenLine(TypedDict):
 
 
 class VideoWords(TypedDict):
+    """`track` is "transcribed", or the subtitles' language and flags as their file or track states them."""
+
     video: str
     name: str
+    track: str
     lines: list[SpokenLine]
 
 
@@ -44,7 +48,7 @@ def list_videos(index: str | Path) -> list[ListedVideo]:
     file, listed = IndexFile(index), []
     with file.reading() as snapshot:
         entries = snapshot.entries()
-        for entry, name in zip(entries, _names(entries, file).names, strict=True):
+        for entry, name in zip(entries, VideoNames.of(entries, file.folder).names, strict=True):
             last_shot = snapshot.shots(entry.path)[-1]
             listed.append(
                 ListedVideo(
@@ -64,7 +68,9 @@ def list_videos(index: str | Path) -> list[ListedVideo]:
 
 
 def read_transcripts(index: str | Path, videos: Sequence[str | Path] = ()) -> list[VideoWords]:
-    """The lines of subtitles and transcript, in order of time, of the named videos or of all.
+    """Each track of subtitles and each transcript, of the named videos and folders or of all.
+
+    Lines are in order of time. A video without any has one empty track.
 
     Raises:
       InputError: There is no index, or it holds no video of such a name.
@@ -72,13 +78,20 @@ def read_transcripts(index: str | Path, videos: Sequence[str | Path] = ()) -> li
     file = IndexFile(index)
     with file.reading() as snapshot:
         entries = snapshot.entries()
-        names = _names(entries, file)
-        found = []
-        for video in [names.find(name) for name in videos] or range(len(entries)):
-            lines = sorted(snapshot.lines(entries[video].path), key=lambda line: line.start)
-            spoken = [as_spoken(line) for line in lines]
-            found.append(VideoWords(video=entries[video].path, name=names.names[video], lines=spoken))
-    return found
+        names = VideoNames.of(entries, file.folder)
+        chosen = dict.fromkeys(video for name in videos for video in names.select(name))
+        return [
+            VideoWords(video=entries[video].path, name=names.names[video], track=track, lines=lines)
+            for video in chosen or range(len(entries))
+            for track, lines in _by_track(snapshot.lines(entries[video].path)).items()
+        ]
+
+
+def _by_track(lines: Sequence[Line]) -> dict[str, list[SpokenLine]]:
+    tracks: dict[str, list[SpokenLine]] = {line.track: [] for line in lines}
+    for line in sorted(lines, key=lambda line: line.start):
+        tracks[line.track].append(as_spoken(line))
+    return tracks or {"": []}
 
 
 def export_transcripts(
@@ -90,6 +103,8 @@ def export_transcripts(
     overwrite: bool = False,
 ) -> list[Path]:
     """Writes NAME.transcript.FORMAT for each named video, or each of all, that has words.
+
+    A video with several tracks gets a file for each: NAME.transcript.TRACK.FORMAT.
 
     Args:
       formats: Any of srt, vtt and txt.
@@ -104,12 +119,14 @@ def export_transcripts(
         raise InputError(f"no transcript format '{unknown[0]}'; there are {', '.join(WRITERS)}")
     transcripts = [transcript for transcript in read_transcripts(index, videos) if transcript["lines"]]
     file = IndexFile(index)
-    names = _names(file.entries(), file)
-    planned = {
-        Path(folder, f"{names.stems[names.find(transcript['video'])]}.transcript.{name}"): (transcript, name)
-        for transcript in transcripts
-        for name in formats
-    }
+    names = VideoNames.of(file.entries(), file.folder)
+    track_counts = Counter(transcript["video"] for transcript in transcripts)
+    planned = {}
+    for transcript in transcripts:
+        stem = f"{names.stems[names.find(transcript['video'])]}.transcript"
+        if transcript["track"] and track_counts[transcript["video"]] > 1:
+            stem += f".{transcript['track']}"
+        planned |= {Path(folder, f"{stem}.{name}"): (transcript, name) for name in formats}
     for path in planned:
         refuse_existing(path, overwrite)
     for path, (transcript, name) in planned.items():
@@ -141,7 +158,3 @@ def _timing(line: SpokenLine) -> str:
 
 
 WRITERS = {"srt": _as_subrip, "vtt": _as_webvtt, "txt": _as_plain_text}
-
-
-def _names(entries: Sequence[Entry], file: IndexFile) -> VideoNames:
-    return VideoNames([entry.path for entry in entries], file.folder)

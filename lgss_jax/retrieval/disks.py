@@ -13,6 +13,12 @@ def disk_of(folder: Path) -> str:
     return f"{number} {mount_point.as_uri()}"
 
 
+def path_on(disk: str, path: Path) -> str:
+    """Where a file lies below its disk's mount point, which stays the same wherever that is."""
+    _, _, mount_point = disk.partition(" ")
+    return path.as_uri().removeprefix(mount_point).lstrip("/")
+
+
 def is_offline(path: str) -> bool:
     """Whether the file cannot be reached now, for whatever reason."""
     return not os.path.isfile(path)  # noqa: PTH113 - `Path.is_file` raises where a disk fails.

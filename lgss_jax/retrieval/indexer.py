@@ -16,7 +16,7 @@ from lgss_jax.features.weights import Weights
 from lgss_jax.retrieval import disks
 from lgss_jax.retrieval.analysis import analyse, method_digest, with_own_subtitles
 from lgss_jax.retrieval.index_file import Analysis, Entry, IndexFile, Snapshot, Transcript
-from lgss_jax.retrieval.lines import Line
+from lgss_jax.retrieval.lines import TRANSCRIBED, Line
 from lgss_jax.retrieval.old_transcripts import recover_transcript
 from lgss_jax.retrieval.shot_choices import ShotChoices, method_with, settings_in
 from lgss_jax.retrieval.transcription import transcribe
@@ -63,6 +63,7 @@ class Indexer:
         # This reads its weights, so missing ones are reported once, and not after each video's analysis.
         self._transcriber = self._whisper.identity if self._whisper else None
         self._left_behind: dict[str, list[Entry]] = {}
+        self._unmounted: dict[tuple[str, str], Entry] = {}  # By content, and path on the disk.
         self._disk_of = functools.cache(disks.disk_of)
         with index.reading(missing_ok=True) as snapshot:
             self._stored_encoder = snapshot.encoder()
@@ -133,12 +134,17 @@ class Indexer:
     def _moved_entry(self, content: str, path: Path) -> Entry | None:
         """Claims the entry of a file with this content that is no longer where it was.
 
-        Of several copies it is the first with this name, since videos come in the order of their paths.
+        Of several copies it is the first with this name, since videos come in the order of their paths. One
+        whose disk is not mounted counts only if it lay in the same place on it: that disk is now here.
         """
         if content not in self._left_behind:
             with self._index.reading(missing_ok=True) as snapshot:
                 twins = snapshot.entries_with(content)
             self._left_behind[content] = sorted(filter(_has_left, twins), key=lambda twin: Path(twin.path))
+            for twin in filter(_is_unmounted, twins):
+                self._unmounted[content, disks.path_on(twin.disk, Path(twin.path))] = twin
+        if remounted := self._unmounted.pop((content, disks.path_on(self._disk_of(path.parent), path)), None):
+            return remounted
         while left := self._left_behind[content]:
             entry = next((twin for twin in left if twin.path.endswith(os.sep + path.name)), left[0])
             left.remove(entry)
@@ -182,7 +188,7 @@ class Indexer:
             log.warning(
                 "%s: %d subtitle line(s) start after its end, and count for its last shot", video, late
             )
-        subtitles = [Line(*cue) for cue in cues]
+        subtitles = [Line(cue.start, cue.end, cue.text, track=cue.track) for cue in cues]
         with self._index.reading(missing_ok=True) as snapshot:
             stored = snapshot.transcript(content)
             is_released = earlier and not earlier.method and snapshot.entry_at(earlier.path)
@@ -196,7 +202,8 @@ class Indexer:
             return subtitles, None
         if transcript != stored:
             self._index.put_transcript(content, transcript)
-        return subtitles + transcript.lines, transcript.transcriber
+        heard = [line._replace(track=TRANSCRIBED) for line in transcript.lines]
+        return subtitles + heard, transcript.transcriber
 
     def _holds(self, earlier: Entry, entry: Entry, analysis: Analysis, lines: list[Line]) -> bool:
         """Whether the earlier entry has these very shots, scenes and lines."""
@@ -204,7 +211,12 @@ class Indexer:
             if earlier.thorough != entry.thorough or not snapshot.entry_at(earlier.path):
                 return False
             same_shots = np.array_equal(snapshot.shots(earlier.path), analysis.shots)
-            return same_shots and snapshot.lines(earlier.path) == lines
+            return same_shots and _untracked(snapshot.lines(earlier.path)) == _untracked(lines)
+
+
+def _untracked(lines: list[Line]) -> list[Line]:
+    """Subtitles that are renamed with their video are still the same."""
+    return [line._replace(track="") for line in lines]
 
 
 def _change(snapshot: Snapshot, entry: Entry, status: Status) -> Change:
@@ -213,10 +225,14 @@ def _change(snapshot: Snapshot, entry: Entry, status: Status) -> Change:
     return Change(video=entry.path, status=status, shots=entry.shot_count, scenes=scenes, cues=cues)
 
 
+def _is_unmounted(entry: Entry) -> bool:
+    return bool(entry.disk) and disks.is_missing(entry.path) and not disks.is_mounted(entry)
+
+
 def _has_left(entry: Entry) -> bool:
     """A video on a disk that is not mounted may still be there, so a file like it is a copy."""
     if disks.is_missing(entry.path):
-        return not entry.disk or disks.is_mounted(entry)
+        return not _is_unmounted(entry)
     try:
         return content_id(Path(entry.path)) != entry.content
     except (InputError, OSError):

@@ -97,7 +97,7 @@ def remove_videos(
     """
     file = IndexFile(index)
     entries = file.entries()
-    known, by_folder = VideoNames([entry.path for entry in entries], file.folder), _by_folder(entries)
+    known, by_folder = VideoNames.of(entries, file.folder), _by_folder(entries)
     chosen: list[Entry] = []
     changes: list[Change] = []
     for name in names:
@@ -121,7 +121,7 @@ def remove_video(video: str | Path, index: str | Path) -> Change:
     """
     file = IndexFile(index)
     entries = file.entries()
-    entry = entries[VideoNames([entry.path for entry in entries], file.folder).find(video)]
+    entry = entries[VideoNames.of(entries, file.folder).find(video)]
     file.remove([entry], with_transcripts=True)
     return Change(video=entry.path, status="removed")
 

@@ -57,7 +57,7 @@ class Library:
             self.descriptors = np.zeros((len(self.shots) if with_descriptors else 0, descriptor.WIDTH), "<f2")
             if with_descriptors:
                 self._fill(self.descriptors, self.first_shots, snapshot, "descriptor")
-        self.names = VideoNames(self.paths, index.folder)
+        self.names = VideoNames.of(entries, index.folder)
         self.sample = np.unique(np.linspace(0, len(self.shots) - 1, _SAMPLE_SHOTS).astype(int))
         self.centre = self.embeddings(self.sample).mean(axis=0)
         self.typical = self.embeddings(self.sample[::_TYPICAL_STEP])

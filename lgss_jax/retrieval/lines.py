@@ -11,6 +11,7 @@ from lgss_jax.retrieval.words import STOP_WORD, query_terms, spellings, split_wo
 
 LINE = np.dtype([("first_shot", "<i4"), ("last_shot", "<i4"), ("timed", "?"), ("continues", "?")])
 WORD = np.dtype([("line", "<i4"), ("shot", "<i4"), ("term", "<u4"), ("spelling", "<u4")])
+TRANSCRIBED = "transcribed"
 LineRows = Shaped[np.ndarray, " line"]
 WordRows = Shaped[np.ndarray, " word"]
 
@@ -25,12 +26,16 @@ _SHORTEST_STOP_PHRASE = 3  # Without quotes, "who are you" is worth looking for,
 
 
 class Line(NamedTuple):
-    """Words and their time. Release 0.1 kept only each scene's words, which make a line not `timed`."""
+    """Words and their time. Release 0.1 kept only each scene's words, which make a line not `timed`.
+
+    `track` is that of a subtitle's `Cue`, or `TRANSCRIBED`.
+    """
 
     start: float
     end: float
     text: str
     timed: bool = True
+    track: str = ""
 
 
 class Matches(NamedTuple):

@@ -1,22 +1,33 @@
 """Short names for a library's videos, which tell them apart without giving away where they lie."""
 
+import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path, PurePath
+from typing import Self
 
 from lgss_jax.errors import InputError
+from lgss_jax.retrieval.index_file import Entry
 
 _MOST_SUGGESTIONS = 3
 
 
 class VideoNames:
-    """A video's name is its file's, after as many folders as set it apart: `day1/clip001.mp4`."""
+    """A video's name is its file's, after as many folders as set it apart: `day1/clip001.mp4`.
 
-    def __init__(self, paths: Sequence[str], index: Path) -> None:
-        self._paths, self._index = paths, index
+    Args:
+      found_at: Where each was met, if that may have been a link in another folder.
+    """
+
+    def __init__(self, paths: Sequence[str], index: Path, found_at: Sequence[str] = ()) -> None:
+        self._paths, self._index, self._found_at = paths, index, found_at or paths
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry], index: Path) -> Self:
+        return cls([entry.path for entry in entries], index, [entry.found_at for entry in entries])
 
     @cached_property
     def names(self) -> list[str]:
@@ -49,6 +60,26 @@ class VideoNames:
                 f"{self._index}: holds {len(found)} videos called '{name}'; name one, as in {choices}"
             )
         return found[0]
+
+    def select(self, name: str | Path) -> list[int]:
+        """The videos of a folder, at any depth, or else the one that `find` gives."""
+        return self.in_folder(name) or [self.find(name)]
+
+    def in_folder(self, name: str | Path) -> list[int]:
+        """The videos in the folder with this path or else, if no video is called so, with this ending."""
+        ending = _normal(PurePath(name).as_posix())
+        if ending in self._by_ending and not str(name).endswith(("/", os.sep)):
+            return []
+        whole = _normal(Path(name).resolve().as_posix()).rstrip("/") + "/"
+        below = [video for video, own in enumerate(self._places) if any(p.startswith(whole) for p in own)]
+        return below or [
+            video for video, own in enumerate(self._places) if any(f"/{ending}/" in place for place in own)
+        ]
+
+    @cached_property
+    def _places(self) -> list[set[str]]:
+        pairs = zip(self._paths, self._found_at, strict=True)
+        return [{_normal(PurePath(path).as_posix()) for path in pair} for pair in pairs]
 
     @cached_property
     def _by_path(self) -> dict[str, int]:

@@ -91,7 +91,7 @@ class Searcher:
           words: What is seen or said. Words in double quotes must be said, in that order.
           like: Examples, each a picture's path or "VIDEO#SHOT". Example shots are left out of the hits.
           unlike: Negative examples.
-          videos: Search only these, by path or name.
+          videos: Search only these videos or folders, by path or name.
 
         Raises:
           InputError: The query is empty or too long, or names what is not there; or there is no index.
@@ -203,7 +203,7 @@ def _allowed_shots(
     if not videos and not examples:
         return None
     is_chosen = np.full(len(library.paths), not videos)
-    is_chosen[[library.names.find(name) for name in videos]] = True
+    is_chosen[[video for name in videos for video in library.names.select(name)]] = True
     allowed = np.repeat(is_chosen, np.diff(library.first_shots))
     allowed[examples] = False
     return allowed

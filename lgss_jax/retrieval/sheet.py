@@ -28,12 +28,12 @@ def contact_sheet(
     """
     file = IndexFile(index)
     with file.reading() as snapshot:
-        names = VideoNames([entry.path for entry in snapshot.entries()], file.folder)
+        names = VideoNames.of(snapshot.entries(), file.folder)
         thumbnails = [snapshot.thumbnail(hit["video"], hit["shot"]) for hit in hits]
     parts = {
         "Like": [_example_name(example, names) for example in like],
         "Unlike": [_example_name(example, names) for example in unlike],
-        "Only in": [names.names[names.find(video)] for video in videos],
+        "Only in": [_place_name(video, names) for video in videos],
         "Ranking": _settings(ranking) if ranking and ranking != Ranking() else [],
     }
     return render(
@@ -43,6 +43,10 @@ def contact_sheet(
         unit="scene" if scenes else "shot",
         hits=list(zip(hits, thumbnails, strict=True)),
     )
+
+
+def _place_name(name: str | Path, names: VideoNames) -> str:
+    return f"{Path(name).resolve().name}/" if names.in_folder(name) else names.names[names.find(name)]
 
 
 def _example_name(example: str | Path, names: VideoNames) -> str:

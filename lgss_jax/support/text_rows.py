@@ -11,8 +11,9 @@ from jaxtyping import Int
 from lgss_jax.errors import InputError
 
 MAX_BYTES = 2**26
-# Left to choose among all encodings, the library takes short UTF-8 for Japanese and French for Czech.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# One code page for each script. Given several for Latin letters, the library takes French for Czech.
+_CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", *_CODE_PAGES]
 _MOST_MESS = 1.0  # At its default the library refuses a short line with many accents.
 _WHOLE_NUMBER = re.compile(r"[+-]?\d{1,15}(\.0{1,2})?")  # With three zeros it may be thousands.
 _SCIENTIFIC = re.compile(r"[+-]?\d\.\d{15,}e[+-]0\d")  # As `np.savetxt` writes, with no digit lost.
@@ -26,11 +27,11 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: no such file")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: over the limit of {MAX_BYTES >> 20} MB for a text file")
-    text = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=_MOST_MESS
-    ).best()
+    readings = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=_MOST_MESS)
+    # Nothing is valid UTF-8 by chance, but a few words of it may look more like Japanese.
+    text = next((each for each in readings if "utf_8" in each.could_be_from_charset), readings.best())
     if text is None:
-        raise InputError(f"{path}: not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8")
+        raise InputError(f"{path}: not text in a known encoding; save it as UTF-8")
     return re.sub(r"\r\n?", "\n", str(text))
 
 

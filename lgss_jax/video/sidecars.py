@@ -37,6 +37,15 @@ def subtitle_files(video: Path) -> list[Path]:
     return _beside(video.resolve()) if not found and video.is_symlink() else found
 
 
+def tags_of(file: Path, video: Path) -> str:
+    """The languages and flags in the name of one of a video's subtitle files, such as "German.forced"."""
+    own_names = {_folded(name) for path in (video, video.resolve()) for name in (path.name, path.stem)}
+    name = file.stem
+    while name and _folded(name) not in own_names:
+        name = name.rpartition(".")[0]
+    return file.stem[len(name) + 1 :]
+
+
 def _beside(video: Path) -> list[Path]:
     """A folder is listed once for all its videos, until it changes."""
     folder, suffixes = video.parent.absolute(), VIDEO_SUFFIXES | {video.suffix.lower()}

@@ -13,7 +13,7 @@ from lgss_jax.errors import InputError
 from lgss_jax.support.progress import log
 from lgss_jax.support.text_rows import read_text
 from lgss_jax.video.container import open_container
-from lgss_jax.video.sidecars import subtitle_files
+from lgss_jax.video.sidecars import subtitle_files, tags_of
 
 _TIME = r"(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,9}))?"
 _TIMING = re.compile(rf"{_TIME}\s*-{{1,3}}>\s*{_TIME}(?:\s.*)?")
@@ -26,15 +26,20 @@ _SUBRIP_MARKUP = re.compile(
 )
 _LINE_BREAK = re.compile(r"<br\s*/?>", re.I)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_STATED_LANGUAGE = re.compile(r"(?!und$)[a-z]{2,3}(-[A-Za-z0-9]{2,8})?")  # "und" is for undetermined.
 _ENTITY = re.compile(r"&#?\w+;")
 
 
 class Cue(NamedTuple):
-    """One line of plain text. Times are seconds from the video's first frame."""
+    """One line of plain text. Times are seconds from the video's first frame.
+
+    `track` tells a video's subtitles apart, mostly by language: "en" for `film.en.srt`, "" for `film.srt`.
+    """
 
     start: float
     end: float
     text: str
+    track: str = ""
 
 
 def video_cues(video: Path, origin: float = 0.0) -> list[Cue]:
@@ -58,15 +63,24 @@ def sidecar_cues(video: Path) -> list[Cue]:
     tracks = []
     for file in files:
         try:
-            tracks.append(read_subtitles(file))
+            tracks.append((tags_of(file, video), read_subtitles(file)))
         except (InputError, OSError) as error:
             log.warning("Left out subtitles: %s", error)
     return _joined(tracks)
 
 
-def _joined(tracks: Iterable[list[Cue]]) -> list[Cue]:
-    """Each track by start, where cues that start together keep their order; and no cue twice."""
-    return list(dict.fromkeys(cue for track in tracks for cue in sorted(track, key=lambda cue: cue.start)))
+def _joined(tracks: Iterable[tuple[str, list[Cue]]]) -> list[Cue]:
+    """Each named track by start, where cues that start together keep their order.
+
+    A track that only repeats earlier cues is left out. Any other stays whole, since it may be exported.
+    """
+    joined: list[Cue] = []
+    seen: set[Cue] = set()
+    for name, cues in tracks:
+        if not seen.issuperset(cues):
+            joined += [cue._replace(track=name) for cue in sorted(cues, key=lambda cue: cue.start)]
+            seen.update(cues)
+    return list(dict.fromkeys(joined))
 
 
 def read_subtitles(path: Path) -> list[Cue]:
@@ -157,6 +171,7 @@ def embedded_subtitles(video: Path, origin: float = 0.0) -> list[Cue]:
     with open_container(video) as container:
         codecs = {stream.index: stream.cctx.name for stream in container.streams.subtitles if stream.cctx}
         tracks: dict[int, list[Cue]] = {index: [] for index in codecs}
+        names = _track_names([container.streams[index].language for index in codecs])
         try:
             for packet in container.demux(tuple(codecs)) if codecs else ():
                 text = _packet_text(packet, codecs[packet.stream_index]) if packet.size else ""
@@ -167,7 +182,16 @@ def embedded_subtitles(video: Path, origin: float = 0.0) -> list[Cue]:
                 tracks[packet.stream_index].append(Cue(start, end, text))
         except av.FFmpegError as error:
             log.warning("%s: its subtitles end early (%s)", video, error.strerror)
-    return _joined(tracks.values())
+    return _joined(zip(names, tracks.values(), strict=True))
+
+
+def _track_names(languages: list[str | None]) -> list[str]:
+    """Each track's language, and its number if that is not enough. They are safe in a file's name."""
+    codes = [code if code and _STATED_LANGUAGE.fullmatch(code) else "" for code in languages]
+    return [
+        code if codes.count(code) == 1 else f"{code or 'track'}-{number}"
+        for number, code in enumerate(codes, start=1)
+    ]
 
 
 def _packet_text(packet: av.Packet, codec: str) -> str:
