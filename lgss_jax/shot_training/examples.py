@@ -202,6 +202,5 @@ def _compressed(random: Random, frames: Frames) -> list[Packed]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "example.mp4")
         write_video(path, frames, preset=preset, crf=f"{quality:.0f}", g=str(keyframe_interval), threads="1")
-        with Video(path, fast=True) as video:
-            video.stream.cctx.thread_count = 1
+        with Video(path, fast=True, threads=1) as video:
             return [chunk.packed for chunk in miniature_chunks(video)]

@@ -20,6 +20,7 @@ from lgss_jax.video.source import Video
 DETECTORS = {"learned": network.detect, "cuhk": cuhk.detect}
 # A frame is judged by those around it. With this much beyond a range, its cuts are those of the whole video.
 _CONTEXT_SECONDS = 6.0
+_WORKING_BYTES = 30 << 20  # More than a chunk's signals need at once, and under glibc's limit of 32 MB.
 
 
 def detect_shots(
@@ -54,6 +55,7 @@ def find_shots(path: str | Path, settings: ShotSettings, extent: Extent) -> Shot
     """`detect_shots`, for callers that hold its arguments as objects."""
     if settings.detector not in DETECTORS:
         raise InputError(f"no detector '{settings.detector}'; there are {', '.join(DETECTORS)}")
+    _keep_freed_memory()
     with (
         Video(path, fast=True, extent=extent, margin=_CONTEXT_SECONDS) as video,
         progress_bar(f"Finding shots in {video.path.name}", video.expected_frames) as advance,
@@ -91,3 +93,11 @@ def find_shots(path: str | Path, settings: ShotSettings, extent: Extent) -> Shot
             first_frame=frames.start,
             crop=settings.crop,
         )
+
+
+def _keep_freed_memory() -> None:
+    """Stops glibc from giving each chunk's arrays back to the system, to fault them in again for the next.
+
+    It keeps up to twice the largest block that was ever freed (see M_MMAP_THRESHOLD in mallopt(3)).
+    """
+    np.empty(_WORKING_BYTES, np.uint8)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from lgss_jax.video.crop import UNCROPPED, Crop
-from lgss_jax.video.filters import Chain, FrameFilter, upright
+from lgss_jax.video.filters import Chain, upright
 from lgss_jax.video.frame_times import frame_times
 from lgss_jax.video.source import Video
 
@@ -49,8 +49,8 @@ def _shrinking_filters(frame: av.VideoFrame, crop: Crop) -> Chain:
 
 def miniature_chunks(video: Video, crop: Crop = UNCROPPED) -> Iterator[Chunk]:
     """The frames' miniatures, upright and in order, a few hundred at a time."""
-    shrink = FrameFilter(functools.partial(_shrinking_filters, crop=crop))
-    stamped = ((shrink(frame).to_ndarray(), video.stamp_of(frame)) for frame in video.frames())
+    frames = video.shrunk_frames(functools.partial(_shrinking_filters, crop=crop))
+    stamped = ((frame.to_ndarray(), video.stamp_of(frame)) for frame in frames)
     while chunk := list(itertools.islice(stamped, _CHUNK_FRAMES)):
         miniatures, stamps = zip(*chunk, strict=True)
         yield Chunk(np.stack(miniatures), np.diff(frame_times(np.array(stamps), video.nominal_fps)))

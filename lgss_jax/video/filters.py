@@ -8,6 +8,7 @@ import av.filter
 
 Chain = list[tuple[str, str]]
 """Each filter's name and options."""
+Plan = Callable[[av.VideoFrame], Chain]
 
 _QUARTER_TURNS: dict[int, Chain] = {
     0: [],
@@ -23,7 +24,7 @@ class FrameFilter:
     A chain that ends in YUV gives BT.601 in the video range, unless its `scale` names another.
     """
 
-    def __init__(self, plan: Callable[[av.VideoFrame], Chain]) -> None:
+    def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._kind: tuple[int, int, str] | None = None
         self._graph = av.filter.Graph()

@@ -2,18 +2,20 @@
 
 import array
 import contextlib
+import itertools
 import math
-import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import av
 import numpy as np
+from av.container import InputContainer
 from jaxtyping import Float
 
 from lgss_jax.errors import InputError
 from lgss_jax.support.progress import log
+from lgss_jax.video import parallel
 from lgss_jax.video.container import (
     MAX_PIXELS,
     asf_seconds,
@@ -23,6 +25,7 @@ from lgss_jax.video.container import (
     stated_fps,
 )
 from lgss_jax.video.extent import BROADCAST_FORMATS, LONGEST_BROADCAST_STEP, WHOLE, Extent, locate
+from lgss_jax.video.filters import FrameFilter, Plan
 from lgss_jax.video.frame_times import frame_times
 
 MAX_FRAMES = 5_000_000
@@ -33,6 +36,7 @@ _STATED_LENGTH = ("mov", "matroska", "avi", "flv", "asf", "mxf")
 _MISSING_SECONDS, _MISSING_FRAMES = 0.5, 5
 # Without their loop filter, other codecs (VP8, VP9) drift far enough over a long GOP to move a cut.
 _MILD_LOOP_FILTER = ("h264", "hevc")
+_PARALLEL_CODECS = ("h264", "hevc")
 # Up to this height, more frames in flight keep the cores busy while we use one.
 _SMALL_HEIGHT, _SPARE_THREADS, _MOST_THREADS = 720, 8, 16
 
@@ -43,27 +47,24 @@ class Video(contextlib.AbstractContextManager["Video"]):
     Args:
       fast: Skip deblocking where shrunk frames do not show it.
       margin: Seconds to read as well on each side of the extent.
+      threads: Decode with this many, and not with as many as is fastest.
     """
 
     def __init__(
-        self, path: str | Path, *, fast: bool = False, extent: Extent = WHOLE, margin: float = 0.0
+        self,
+        path: str | Path,
+        *,
+        fast: bool = False,
+        extent: Extent = WHOLE,
+        margin: float = 0.0,
+        threads: int | None = None,
     ) -> None:
         self.path, self._extent = Path(path), extent
         self._range = locate(self.path, extent.widened(margin))
-        self.container = open_container(self.path)
-        try:
-            self.stream = main_stream(self.container, self.path)
-        except InputError:
-            self.container.close()
-            raise
+        self._fast, self._threads = fast, threads
+        self._resources = contextlib.ExitStack()
+        self._open()
         self.tick = float(self.stream.time_base)
-        decoder = self.stream.cctx
-        decoder.thread_type = "AUTO"
-        if decoder.height <= _SMALL_HEIGHT:
-            decoder.thread_count = min((os.cpu_count() or 1) + _SPARE_THREADS, _MOST_THREADS)
-        decoder.options = {"max_pixels": str(MAX_PIXELS)}
-        if fast and decoder.codec.canonical_name in _MILD_LOOP_FILTER:
-            decoder.options["skip_loop_filter"] = "all"
         self.damaged_packets = 0
         self._stamps = array.array("d", (stamp * self.tick for stamp in self._range.skipped))
         self._last_length = 0.0
@@ -73,7 +74,27 @@ class Video(contextlib.AbstractContextManager["Video"]):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.container.close()
+        self._resources.close()
+
+    def _open(self) -> None:
+        self.stream = self._resources.enter_context(self._decoder(self._threads))
+        self.container = cast(InputContainer, self.stream.container)
+        self._ends: dict[av.stream.Stream, int] = {}  # Of the data read so far.
+
+    @contextlib.contextmanager
+    def _decoder(self, threads: int | None) -> Iterator[av.VideoStream]:
+        with open_container(self.path) as container:
+            stream = main_stream(container, self.path)
+            decoder = stream.cctx
+            decoder.thread_type = "AUTO"
+            if threads:
+                decoder.thread_count = threads
+            elif decoder.height <= _SMALL_HEIGHT:
+                decoder.thread_count = min(parallel.usable_cores() + _SPARE_THREADS, _MOST_THREADS)
+            decoder.options = {"max_pixels": str(MAX_PIXELS)}
+            if self._fast and decoder.codec.canonical_name in _MILD_LOOP_FILTER:
+                decoder.options["skip_loop_filter"] = "all"
+            yield stream
 
     @property
     def first_frame(self) -> int:
@@ -97,8 +118,36 @@ class Video(contextlib.AbstractContextManager["Video"]):
 
     def frames(self) -> Iterator[av.VideoFrame]:
         """Every frame of the extent that decodes, in order. Ends with an error if the file is cut short."""
+        return self._counted(self._decoded())
+
+    def shrunk_frames(self, plan: Plan) -> Iterator[av.VideoFrame]:
+        """`frames` after filters that make them small, which allows a faster way to decode."""
+        is_worth_trying = (
+            self.stream.cctx.codec.canonical_name in _PARALLEL_CODECS
+            and (self.expected_frames or 0) >= 2 * parallel.LEAST_PACKETS
+            and format_name(self.container) not in BROADCAST_FORMATS  # They are too often damaged.
+            and not (self._extent.is_range or self._threads)
+        )
+        if not is_worth_trying:
+            return map(FrameFilter(plan), self.frames())
+        return self._counted(self._resources.enter_context(contextlib.closing(self._in_parallel(plan))))
+
+    def _in_parallel(self, plan: Plan) -> Generator[av.VideoFrame, None, None]:
+        packets = (packet for packet in self._packets() if packet is not None)
+        try:
+            yield from parallel.filtered_frames(packets, self._decoder, plan)
+        except parallel.NeedsOneDecoderError:
+            # From the beginning, since what a decoder makes of damage depends on all that it has seen.
+            self._open()
+            self.damaged_packets = 0
+            yield from map(FrameFilter(plan), itertools.islice(self._decoded(), len(self._stamps), None))
+        else:
+            self._check_length()
+
+    def _counted(self, frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+        """Notes each frame's timestamp, and passes on those of the extent."""
         keyframe = self._range.keyframe
-        for frame in self._decoded():
+        for frame in frames:
             if keyframe is not None and frame.pts is not None and frame.pts < keyframe:
                 continue  # An open GOP's leading frames are already counted.
             if len(self._stamps) == self._range.stop:
@@ -133,17 +182,17 @@ class Video(contextlib.AbstractContextManager["Video"]):
             if packet is None:
                 self.stream.cctx.flush_buffers()
             yield from frames
+        self._check_length()
 
     def _packets(self) -> Iterator[av.Packet[av.VideoStream] | None]:
         """The video's packets from the extent's keyframe, with None wherever the decoder is to be drained."""
-        ends: dict[av.stream.Stream, int] = {}
         previous, started = -math.inf, self._range.keyframe is None
         try:
             for packet in self.container.demux():
                 if not packet.size or packet.stream is None:
                     continue
                 if packet.dts is not None or packet.pts is not None:
-                    ends[packet.stream] = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
+                    self._ends[packet.stream] = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
                 if packet.stream is not self.stream:
                     continue
                 started = started or packet.pts == self._range.keyframe
@@ -158,13 +207,13 @@ class Video(contextlib.AbstractContextManager["Video"]):
         except av.FFmpegError:
             self.damaged_packets += 1
         yield None
-        self._check_length({stream: float(end * stream.time_base) for stream, end in ends.items()})
 
-    def _check_length(self, ends: dict[av.stream.Stream, float]) -> None:
+    def _check_length(self) -> None:
         """Compares where the streams' data ended with what the header says."""
         kind = format_name(self.container)
         if kind not in _STATED_LENGTH:
             return
+        ends = {stream: float(end * stream.time_base) for stream, end in self._ends.items()}
         stated = (self.container.duration or 0) / av.time_base
         # One packet of a timecode track spans the whole film, so data tracks prove nothing.
         found = max((end for stream, end in ends.items() if stream.type != "data"), default=0.0)
