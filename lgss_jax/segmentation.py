@@ -14,7 +14,7 @@ from lgss_jax.features.extraction import Footage, ShotList
 from lgss_jax.features.modalities import DEFAULT_NAMES, Modality, open_modalities
 from lgss_jax.film import Film, scene_spans
 from lgss_jax.scenes.adaptation import regroup
-from lgss_jax.scenes.correction_files import read_corrections
+from lgss_jax.scenes.correction_files import read_corrections, reviewed_crop
 from lgss_jax.scenes.corrections import Corrections
 from lgss_jax.scenes.label_files import unused_decisions
 from lgss_jax.scenes.model import SceneModel
@@ -143,6 +143,9 @@ def segment(
         film = _within(film.with_modalities(tuple(modalities)) if modalities else film, extent)
     else:
         encoders = modalities_for(model, source, modalities, weights)
+        if crop is None and isinstance(labels, str | Path):
+            kept = reviewed_crop(Path(labels), Path(source))
+            settings = ShotSettings.checked(detector, sensitivity, min_shot_length, kept)
         footage = Footage(source, shots, settings, extent, upcoming=[*encoders, *also])
         corrections = _corrections(labels, labeller, source, footage.shots)
         mended = corrections.mend(

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from footage import converted, run, write_cards
 
-from lgss_jax import InputError, detect_shots, extract, segment
+from lgss_jax import Film, InputError, detect_shots, extract, segment
 from lgss_jax.cli import options
 from lgss_jax.features.extraction import Footage
 from lgss_jax.features.modalities import DEFAULT_NAMES, NAMES
 from lgss_jax.labelling import server
+from lgss_jax.labelling.export import export_labels
 from lgss_jax.labelling.films import ReviewedFilm
 from lgss_jax.scenes.decisions import Labels
 from lgss_jax.shots.settings import ShotSettings
@@ -79,6 +80,19 @@ def test_a_default_that_is_given_undoes_the_setting_of_an_earlier_review(cards, 
     assert shots_after("--min-shot-length", 0) == shots_after() == 4
 
 
+def test_a_labels_file_keeps_the_crop_of_its_review(inset, tmp_path):
+    labels = Labels(tmp_path / "labels")
+    first = ReviewedFilm(inset, labels, "ann", settings=ShotSettings(crop=Crop(*TOP_RIGHT)))
+    labels.decide(first.id, "ann", 100, 1)
+    assert ReviewedFilm(inset, labels, "ann").footage.settings.crop == TOP_RIGHT
+    exported = export_labels(inset, tmp_path, labels.path, "ann", ["colour"])["file"]
+    cropped = extract(inset, ["colour"], crop=TOP_RIGHT).features["colour"]
+    for film in (Film.load(exported), segment(inset, labels=labels.path, modalities=["colour"]).film):
+        np.testing.assert_allclose(film.features["colour"], cropped, atol=1e-3)
+    ReviewedFilm(inset, labels, "ann", settings=ShotSettings())
+    assert labels.crop(first.id) == [0, 0, 1, 1]
+
+
 @pytest.mark.parametrize("setting", [{"sensitivity": 1}, {"min_shot_length": 3}])
 def test_a_shot_list_refuses_settings_that_could_not_change_it(cards, tmp_path, setting):
     shots = np.array([[0, 49], [50, 199]])
@@ -104,10 +118,11 @@ def test_help_names_the_modalities_and_their_default():
         {"crop": (0.6, 0, 0.5, 1)},
         {"crop": (0, 0, 0, 1)},
         {"crop": (0, 0, 1)},
+        {"crop": (0.5, 0, 0.001, 1)},
     ],
 )
 def test_impossible_settings_are_refused(cards, setting):
-    with pytest.raises(InputError, match=r"must be|not a part of the picture"):
+    with pytest.raises(InputError, match=r"must be|not a part of the picture|under 2 pixels"):
         detect_shots(cards, **setting)
 
 

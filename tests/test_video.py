@@ -9,7 +9,9 @@ from lgss_jax import InputError, detect_shots
 from lgss_jax.features.extraction import Footage
 from lgss_jax.support.inputs import files_in
 from lgss_jax.support.text_rows import read_text
+from lgss_jax.video import parallel
 from lgss_jax.video.extent import Extent, locate
+from lgss_jax.video.filters import upright
 from lgss_jax.video.frame_times import frame_times
 from lgss_jax.video.pictures import read_pictures
 from lgss_jax.video.positions import seconds_in
@@ -50,6 +52,37 @@ def test_a_range_has_the_frames_numbers_and_times_of_the_whole(cards, tmp_path, 
     assert part_first == first and part == pictures[first:stop]
     assert part_times == pytest.approx(times[: stop + 1])
     assert (len(locate(path, extent).skipped) > first - 41) == seeks
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "damaged", "stays_parallel"),
+    [
+        ("a.mp4", "-c copy -metadata:s:v rotate=90", False, True),
+        ("open-gop.mkv", "-x264-params open-gop=1:keyint=22:b-adapt=0", False, True),
+        ("dropped.mkv", "-vf select=mod(n+1\\,7) -fps_mode vfr -g 20", False, True),
+        ("refreshing.mkv", "-x264-params intra-refresh=1:keyint=20", False, False),
+        ("damaged.mp4", "-c copy", True, False),
+    ],
+)
+def test_several_decoders_give_what_one_does(
+    cards, tmp_path, monkeypatch, name, options, damaged, stays_parallel
+):
+    monkeypatch.setattr(parallel, "LEAST_PACKETS", 20)
+    path = converted(cards, tmp_path / name, options)
+    if damaged:
+        data = bytearray(path.read_bytes())
+        data[len(data) // 2 : len(data) // 2 + 2000] = bytes(2000)
+        path.write_bytes(data)
+
+    def read(**options):
+        with Video(path, **options) as video:
+            first_opened = video.container
+            pictures = [frame.to_ndarray().tobytes() for frame in video.shrunk_frames(upright)]
+            sound = pictures[:100] if damaged else pictures  # FFmpeg's patches vary with its threads.
+            result = sound, video.frame_times().tolist(), video.damaged_packets
+            return result, video.container is first_opened
+
+    assert read() == (read(threads=4)[0], stays_parallel)
 
 
 def test_shots_of_a_range(cards):

@@ -51,7 +51,7 @@ def export_labels(
     Args:
       labels: The labels file. With None, the one that `review` would use.
       labeller: Whose labels to write. Cuts that they left unreviewed or unsure are masked.
-      modalities, crop, weights: As for `extract`.
+      modalities, crop, weights: As for `extract`. By default the crop is the review's.
 
     Raises:
       InputError: The file exists already, or the labeller has labelled nothing in this video.
@@ -70,7 +70,11 @@ def export_labels(
         raise InputError(no_decision_by(labeller, store.work(content).labellers, video, labels))
 
     chosen = open_modalities(modalities, weights)
-    found = Footage(video, settings=ShotSettings.checked(crop=crop), upcoming=chosen)
+    found = Footage(
+        video,
+        settings=ShotSettings.checked(crop=store.crop(content) if crop is None else crop),
+        upcoming=chosen,
+    )
     mended = corrections.mend(found.shots, transitions=found.detected.transitions)
     film = found.with_shots(mended).film(chosen)
     boundary = [corrections.labels.get(frame, UNKNOWN) for frame in film.shots[1:, 0].tolist()]

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from lgss_jax.errors import InputError
+from lgss_jax.features.cache import content_id
 from lgss_jax.features.extraction import ShotList
 from lgss_jax.features.modalities import Modality
 from lgss_jax.film import Film, scene_spans
@@ -22,7 +23,7 @@ from lgss_jax.scenes.draft import Draft
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.scenes.titles import chapter_titles
 from lgss_jax.segmentation import Scenes
-from lgss_jax.shots.settings import DEFAULT_SETTINGS, ShotSettings
+from lgss_jax.shots.settings import ShotSettings
 
 MAX_TITLE_LENGTH = 500
 
@@ -68,7 +69,7 @@ class ReviewedFilm:
       model: None for a blind review, in which nothing is predicted.
       modalities: The features that the model takes.
       shots: A shot list to use in place of detection. The labels file keeps it for later commands.
-      settings: How shots are found. If given, those shots replace any that the labels file keeps.
+      settings: How shots are found. If given, its shots and crop replace those in the labels file.
     """
 
     def __init__(
@@ -84,15 +85,18 @@ class ReviewedFilm:
         self.store, self.labeller = store, labeller
         self._model, self._modalities = model, modalities
         self._lock = threading.Lock()
-        self.footage = MendableFootage(video, shots, settings or DEFAULT_SETTINGS, modalities)
-        self.id = self.footage.cache.content_id
+        self.id = content_id(Path(video))
+        kept = ShotSettings.checked(crop=store.crop(self.id))
+        self.footage = MendableFootage(video, shots, settings or kept, modalities)
         self.name = self.footage.path.name.encode(errors="replace").decode()
         self.copy = BrowserCopy(self.footage)
 
         self._is_detected = shots is None and settings is None
         frames = len(self.footage.detected.frame_times) - 1
         given = None if self._is_detected else self.footage.shots
-        store.describe_video(self.id, KnownVideo(self.name, frames, given))
+        store.describe_video(
+            self.id, KnownVideo(self.name, frames, given, settings.crop if settings else None)
+        )
         self._described: _Described | None = None
         self._current()
 

@@ -53,8 +53,8 @@ def review(
       blind: Predict nothing.
       index: A search index, to search from the page.
       model, shots, modalities, weights: As for `segment`. `shots` goes with one video.
-      sensitivity, min_shot_length, crop: Likewise. The labels file keeps the shots that they give, until
-        one of them is given again.
+      sensitivity, min_shot_length, crop: Likewise. The labels file keeps the shots that they give and
+        the crop, until one of them is given again.
 
     Raises:
       InputError: The port is taken, the model or the index cannot be used, or no video can be opened.

@@ -50,9 +50,8 @@ def read_corrections(
         return _from_film(Film.load(path), name, shots)
     if not path.stat().st_size:
         raise InputError(f"{path}: the file is empty")
-    with path.open("rb") as file:
-        if file.read(len(_SQLITE_HEADER)) != _SQLITE_HEADER:
-            raise InputError(f"{path}: is neither a labels file of `lgss review` nor a feature file")
+    if not _is_database(path):
+        raise InputError(f"{path}: is neither a labels file of `lgss review` nor a feature file")
 
     store = Labels(path)
     video = _video_of(store, source) if isinstance(source, Film) else content_id(Path(source))
@@ -67,6 +66,16 @@ def read_corrections(
     if labeller not in labellers:
         raise InputError(no_decision_by(labeller, labellers, name, path))
     return Corrections.stored(store, video, labeller)
+
+
+def reviewed_crop(labels: Path, video: Path) -> Sequence[float] | None:
+    """The crop that a labels file keeps for a video. Other files keep none."""
+    return Labels(labels).crop(content_id(video)) if labels.is_file() and _is_database(labels) else None
+
+
+def _is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
 
 
 def no_decision_by(labeller: str, labellers: Sequence[str], video: str | Path, labels: Path) -> str:

@@ -19,8 +19,8 @@ from jaxtyping import Int
 
 from lgss_jax.support.database import transaction
 
-FORMAT_VERSION = 2
-_SCHEMA = """
+FORMAT_VERSION = 3
+_SCHEMA_2 = """
 CREATE TABLE IF NOT EXISTS changes (
     id INTEGER PRIMARY KEY, video TEXT NOT NULL, labeller TEXT NOT NULL, action TEXT NOT NULL,
     kind TEXT NOT NULL, frame INTEGER NOT NULL, value, undone INTEGER NOT NULL DEFAULT 0,
@@ -30,11 +30,14 @@ CREATE TABLE IF NOT EXISTS videos (
     video TEXT PRIMARY KEY, name TEXT NOT NULL, frames INTEGER NOT NULL, shots TEXT)
 """
 _FROM_VERSION_1 = f"""
-{_SCHEMA};
+{_SCHEMA_2};
 INSERT INTO changes (id, video, labeller, action, kind, frame, value, undone, made)
     SELECT id, video, labeller, 'decision ' || id, 'label', frame, label, undone, made FROM decisions;
 DROP TABLE decisions
 """
+_FROM_VERSION_2 = "ALTER TABLE videos ADD COLUMN crop TEXT"
+_SCHEMA = f"{_SCHEMA_2}; {_FROM_VERSION_2}"
+_MIGRATIONS = {1: _FROM_VERSION_1, 2: _FROM_VERSION_2}
 
 Kind = Literal["label", "hold", "pin", "title", "add_cut", "remove_cut", "move_cut"]
 
@@ -66,11 +69,12 @@ class LastChange(NamedTuple):
 
 
 class KnownVideo(NamedTuple):
-    """What the file knows of a video. `shots` is the list that it was reviewed with, if one was given."""
+    """What the file knows of a video. `shots` and `crop` are those that it was reviewed with, if given."""
 
     name: str
     frames: int
     shots: Int[np.ndarray, "shot 2"] | None
+    crop: Sequence[float] | None = None
 
 
 @dataclasses.dataclass
@@ -152,7 +156,7 @@ class Labels:
 
     def _open(self, *, write: bool = False) -> contextlib.AbstractContextManager[sqlite3.Connection]:
         write = write or not self.path.exists()
-        return transaction(self.path, _SCHEMA, FORMAT_VERSION, write=write, migrations={1: _FROM_VERSION_1})
+        return transaction(self.path, _SCHEMA, FORMAT_VERSION, write=write, migrations=_MIGRATIONS)
 
     def record(self, video: str, labeller: str, action: str, changes: Sequence[Change]) -> None:
         """Stores changes that are undone together. An action that is already there is not stored again."""
@@ -203,13 +207,15 @@ class Labels:
         return LastChange(*row) if row else None
 
     def describe_video(self, video: str, known: KnownVideo) -> None:
-        """Notes what a video is. A shot list that was noted earlier stays, unless another is given."""
+        """Notes what a video is. A shot list or a crop noted earlier stays, unless another is given."""
         shots = None if known.shots is None else json.dumps(known.shots.tolist())
+        crop = None if known.crop is None else json.dumps(known.crop)
         with self._open(write=True) as database:
             database.execute(
-                "INSERT INTO videos VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
-                "name = excluded.name, frames = excluded.frames, shots = coalesce(excluded.shots, shots)",
-                (video, known.name.encode(errors="replace").decode(), known.frames, shots),
+                "INSERT INTO videos VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET name = excluded.name, "
+                "frames = excluded.frames, shots = coalesce(excluded.shots, shots), "
+                "crop = coalesce(excluded.crop, crop)",
+                (video, known.name.encode(errors="replace").decode(), known.frames, shots, crop),
             )
 
     def known_video(self, video: str) -> KnownVideo | None:
@@ -218,7 +224,13 @@ class Labels:
             row = database.execute("SELECT * FROM videos WHERE video = ?", (video,)).fetchone()
         if row is None:
             return None
-        return KnownVideo(row["name"], row["frames"], row["shots"] and np.array(json.loads(row["shots"])))
+        shots = row["shots"] and np.array(json.loads(row["shots"]))
+        return KnownVideo(row["name"], row["frames"], shots, row["crop"] and json.loads(row["crop"]))
+
+    def crop(self, video: str) -> Sequence[float] | None:
+        """The part of the picture that the video was reviewed with, if one was given."""
+        known = self.known_video(video)
+        return known.crop if known else None
 
     def videos(self) -> list[str]:
         """The videos that have changes."""

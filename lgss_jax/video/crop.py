@@ -28,10 +28,9 @@ class Crop(NamedTuple):
             fits = left + width <= 1 + _ROUNDING and top + height <= 1 + _ROUNDING
             if fits and min(left, top) >= 0 and min(width, height) > 0:
                 return cls(left, top, width, height)
-        given = ",".join(f"{share:g}" for share in shares)
         raise InputError(
-            f"the crop {given} is not a part of the picture. Give left, top, width and height as shares "
-            "from 0 to 1: 0.5,0,0.5,0.5 is the top right quarter"
+            f"the crop {_as_typed(shares)} is not a part of the picture. Give left, top, width and height as "
+            "shares from 0 to 1: 0.5,0,0.5,0.5 is the top right quarter"
         )
 
     def as_stored(self, frame: av.VideoFrame) -> "Crop":
@@ -42,13 +41,21 @@ class Crop(NamedTuple):
         return crop
 
     def filters(self, frame: av.VideoFrame) -> Chain:
-        """They go first in a chain, and copy no pixels."""
+        """They go first in a chain, and copy no pixels. Raises InputError if next to none are left."""
         if self == UNCROPPED:
             return []
         left, top, width, height = self.as_stored(frame)
-        columns = min(max(round(width * frame.width), _FEWEST_PIXELS), frame.width)
-        rows = min(max(round(height * frame.height), _FEWEST_PIXELS), frame.height)
+        columns, rows = round(width * frame.width), round(height * frame.height)
+        if min(columns, rows) < _FEWEST_PIXELS:
+            raise InputError(
+                f"the crop {_as_typed(self)} leaves a side of under {_FEWEST_PIXELS} pixels, "
+                f"of a picture of {frame.width}x{frame.height}"
+            )
         return [("crop", f"{columns}:{rows}:{round(left * frame.width)}:{round(top * frame.height)}")]
 
 
 UNCROPPED = Crop()
+
+
+def _as_typed(shares: Sequence[float]) -> str:
+    return ",".join(f"{share:g}" for share in shares)
