@@ -1,6 +1,6 @@
 """Every command and its Python function, on a small input and on one ten times as large.
 
-python -m benchmarks.commands VIDEO [--only COMMAND...]
+python -m benchmarks.commands VIDEO [--only COMMAND...] [--scales 1 10]
 
 A command is a whole process with empty caches, so it pays for imports and compilation. Its function is
 then timed in a new process, after the imports, with the command's compilations but not its features.
@@ -172,8 +172,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("video", type=Path)
     parser.add_argument("--only", nargs="+")
+    parser.add_argument("--scales", nargs="+", type=int, default=[1, 10])
     options, rows = parser.parse_args(), dict[str, dict[str, str]]()
-    for scale in (1, 10):
+    for scale in options.scales:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             os.environ["LGSS_CACHE"] = str(cache := folder / "cache")

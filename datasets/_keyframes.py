@@ -10,7 +10,8 @@ from PIL import Image
 
 from lgss_jax.errors import InputError
 from lgss_jax.features.cache import ArrayCache
-from lgss_jax.features.modalities import PICTURE_NAMES, Modality, open_modalities, open_picture
+from lgss_jax.features.encoders.pixels import open_picture
+from lgss_jax.features.modalities import PICTURE_NAMES, Modality, open_modalities
 from lgss_jax.support.cache import cache_folder
 from lgss_jax.support.prefetch import prefetched
 

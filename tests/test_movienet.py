@@ -13,7 +13,8 @@ from lgss_jax.datasets import _keyframes
 from PIL import Image
 
 from lgss_jax import InputError, prepare
-from lgss_jax.features.modalities import open_modalities, open_picture
+from lgss_jax.features.encoders.pixels import open_picture
+from lgss_jax.features.modalities import open_modalities
 
 RANDOM = np.random.default_rng(0)
 FILMS = ("tt1", "tt2", "tt3")

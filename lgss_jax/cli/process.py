@@ -1,6 +1,8 @@
 """How the `lgss` process is set up and how it ends. A Python program decides these things for itself."""
 
+import atexit
 import contextlib
+import gc
 import logging
 import os
 import re
@@ -21,6 +23,7 @@ from lgss_jax.support.progress import log
 _CACHE = "JAX_COMPILATION_CACHE_DIR"
 _PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 _RETRY_INTERRUPT_SECONDS = 0.05
+_OBJECTS_A_COLLECTION = 100_000
 _LOST_HOST = re.compile("Gloo|NCCL|Connection (reset|closed)")
 _AFTER_FAILED_SAVE = "Event loop is closed"  # From each write that TensorStore still had under way.
 _defaulted: set[str] = set()
@@ -42,9 +45,13 @@ def set_up() -> None:
     # A compilation cache that is full, read-only or damaged only costs time.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     sys.unraisablehook = _interrupt_again
+    # Imports make a million objects that stay. Looking them over for garbage, again and again and once more
+    # at the end, takes a fifth of a short command's time.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
     defaults = {
         _CACHE: str(cache_folder() / "compiled"),
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.1",
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         _PREALLOCATE: "false",  # JAX would take 75% of a GPU that an editor also works on.
     }
     _defaulted.update(defaults.keys() - os.environ.keys())

@@ -3,11 +3,10 @@
 import dataclasses
 import io
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float, UInt8
-from PIL import Image, ImageOps
+from PIL import Image
 
 from lgss_jax import cut_evidence
 from lgss_jax.errors import InputError
@@ -65,16 +64,6 @@ class Modality:
         return self.long_frames if self.long_frames and seconds > LONG_SHOT_SECONDS else self.frames
 
 
-def open_picture(path: str | Path) -> Image.Image:
-    try:
-        with Image.open(path, formats=["JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF"]) as picture:
-            return ImageOps.exif_transpose(picture).convert("RGB")
-    except FileNotFoundError:
-        raise InputError(f"{path}: no such file") from None
-    except (OSError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: not a picture that can be read") from error
-
-
 def of_middle_frames(
     name: str, encoder: str, describe: Callable[[Image.Image], np.ndarray], shape: tuple[int, ...] = ()
 ) -> Modality:
@@ -111,13 +100,18 @@ def embedding(name: str, checkpoint: Checkpoint) -> Modality:
     def rows(shots: Sequence[Frames]) -> Rows:
         return [vectors.mean(axis=0) for vectors in embed_each(checkpoint, shots)]
 
+    def warm_up() -> object:
+        if checkpoint.kind == "siglip":  # A blank batch costs it more than early compilation gains.
+            return network(checkpoint).embed_pixels
+        return rows([[_blank()]])
+
     averages = checkpoint.kind == "dinov2" and checkpoint.input_version != RELEASED_INPUT
     return Modality(
         name,
         checkpoint.identity,
         rows,
         shape=(checkpoint.config["hidden_size"],) if checkpoint.kind == "dinov2" else (),
-        warm_up=lambda: rows([[_blank()]]),
+        warm_up=warm_up,
         long_frames=LONG_SHOT_FRAMES if averages else None,
     )
 

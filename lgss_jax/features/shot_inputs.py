@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 from collections.abc import Generator, Iterator, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from lgss_jax.video.pictures import read_pictures
 from lgss_jax.video.sound import Sound
 
 _LONGEST_SOUND = 120.0  # Seconds that are heard from the middle of a shot.
+_FEW_CORES, _SMALL_HEIGHT = 4, 576
 
 Span = tuple[int, int]
 """A shot's first and last frame."""
@@ -45,7 +47,14 @@ def read_inputs(path: Path, detected: Shots, requests: Sequence[Request]) -> Gen
     """Answers each request in turn. Their shots start in order."""
     wanted = sorted({frame for request in requests for frame in _all_frames(request)})
     with contextlib.ExitStack() as stack:
-        pictures = read_pictures(path, wanted, detected.stamps, detected.bars, crop=detected.crop)
+        pictures = read_pictures(
+            path,
+            wanted,
+            detected.stamps,
+            detected.bars,
+            crop=detected.crop,
+            threads=_decoder_threads(detected),
+        )
         stack.callback(pictures.close)
         held: dict[int, Image.Image] = {}
         sound = None
@@ -60,6 +69,11 @@ def read_inputs(path: Path, detected: Shots, requests: Sequence[Request]) -> Gen
                 else:
                     inputs[need] = [held[frame] for frame in need.frame_numbers()]
             yield inputs
+
+
+def _decoder_threads(detected: Shots) -> int | None:
+    """Several cost a third more CPU. With few cores and a small picture, one keeps up with the encoders."""
+    return 1 if (os.cpu_count() or 1) <= _FEW_CORES and detected.media.height <= _SMALL_HEIGHT else None
 
 
 def _pictures_for(

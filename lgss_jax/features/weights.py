@@ -42,7 +42,8 @@ class Weights(NamedTuple):
         named = str(self.overrides.get(role, ""))
         if named == recorded.partition("@")[0]:
             named = recorded
-        return open_checkpoint(named or recorded or DEFAULT_WEIGHTS[role], kinds, stored if sources else None)
+        address = named or recorded or DEFAULT_WEIGHTS[role]
+        return open_checkpoint(address, kinds, stored if sources else None, for_search=role == "search")
 
 
 @functools.lru_cache(len(DEFAULT_WEIGHTS))

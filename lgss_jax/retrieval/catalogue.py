@@ -121,7 +121,7 @@ def export_transcripts(
     file = IndexFile(index)
     names = VideoNames.of(file.entries(), file.folder)
     track_counts = Counter(transcript["video"] for transcript in transcripts)
-    planned = {}
+    planned: dict[Path, tuple[VideoWords, str]] = {}
     for transcript in transcripts:
         stem = f"{names.stems[names.find(transcript['video'])]}.transcript"
         if transcript["track"] and track_counts[transcript["video"]] > 1:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
-from lgss_jax.retrieval.stories import inverse_frequency, saturation
+from lgss_jax.retrieval.stories import POSTING_SHIFT, inverse_frequency, posting_keys, saturation
 from lgss_jax.retrieval.words import STOP_WORD, query_terms, spellings, split_words, terms
 
 LINE = np.dtype([("first_shot", "<i4"), ("last_shot", "<i4"), ("timed", "?"), ("continues", "?")])
@@ -96,14 +96,16 @@ class _Found(NamedTuple):
 
 
 class LineIndex:
-    """Every word of a library in order. A query scans them, which takes no longer than sorting them once."""
+    """Every word of a library in order, with an inverted index of their terms."""
 
     def __init__(self, lines: LineRows, words: WordRows) -> None:
         self.lines = lines
         self.terms, self.shot_of_word, self._line_of_word, self._spellings = (
             np.ascontiguousarray(words[field]) for field in ("term", "shot", "line", "spelling")
         )
-        lengths = np.bincount(self._line_of_word[self.terms != STOP_WORD], minlength=len(lines))
+        counted = np.flatnonzero(self.terms != STOP_WORD)
+        self._postings = np.sort(posting_keys(self.terms[counted], counted))
+        lengths = np.bincount(self._line_of_word[counted], minlength=len(lines))
         self._saturation = saturation(lengths)
         self._passage_of_line = np.cumsum(~lines["continues"])
 
@@ -117,9 +119,15 @@ class LineIndex:
             found.append(self._phrase(query, quoted=False))
         return self._by_shot(found)
 
+    def _words_with(self, term: np.uint32) -> Int[np.ndarray, " word"]:
+        """In order. Stop words are not in the index."""
+        lowest = np.uint64(term) << POSTING_SHIFT
+        first, end = self._postings.searchsorted([lowest, lowest + np.uint64(len(self.terms))])
+        return (self._postings[first:end] - lowest).astype(int)
+
     def _terms(self, query: str) -> _Found:
         asked = query_terms(query)
-        places = [np.flatnonzero(self.terms == term) for term in asked]
+        places = [self._words_with(term) for term in asked]
         words = np.sort(np.concatenate([np.zeros(0, int), *places]))
         lines, firsts, counts = np.unique(self._line_of_word[words], return_index=True, return_counts=True)
         relevance, matched = np.zeros(len(lines)), np.zeros(len(lines), int)
@@ -135,11 +143,15 @@ class LineIndex:
         return _Found(words[firsts + (counts - 1) // 2], relevance / relevance.max(initial=1e-9), certainty)
 
     def _phrase(self, phrase: str, *, quoted: bool) -> _Found:
-        asked = spellings(split_words(phrase))
-        possible_starts = max(len(self._spellings) - len(asked) + 1, 0)
-        firsts = np.flatnonzero(self._spellings[:possible_starts] == asked[0])
-        for place in range(1, len(asked)):
-            firsts = firsts[self._spellings[firsts + place] == asked[place]]
+        words = split_words(phrase)
+        asked = spellings(words)
+        starts = [
+            self._words_with(term) - place for place, term in enumerate(terms(words)) if term != STOP_WORD
+        ]
+        firsts = min(starts, key=len) if starts else np.flatnonzero(self._spellings == asked[0])
+        firsts = firsts[(firsts >= 0) & (firsts + len(asked) <= len(self._spellings))]
+        for place, spelling in enumerate(asked):
+            firsts = firsts[self._spellings[firsts + place] == spelling]
         firsts = firsts[self._in_one_passage(firsts, firsts + len(asked) - 1)]
         certainty = 1.0 if quoted else _rarity(max(len(firsts), 1), len(asked))
         return _Found(

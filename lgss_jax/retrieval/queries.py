@@ -1,5 +1,6 @@
 """From a user's query to hits."""
 
+import concurrent.futures
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from jaxtyping import Bool, Float
 
 from lgss_jax.errors import InputError
 from lgss_jax.features.encoders.checkpoint import Checkpoint
-from lgss_jax.features.modalities import embedding, open_picture
+from lgss_jax.features.encoders.pixels import open_picture
 from lgss_jax.features.weights import Weights, network
 from lgss_jax.retrieval import descriptor
 from lgss_jax.retrieval.catalogue import SpokenLine, as_spoken
@@ -28,6 +29,8 @@ MAX_QUERY_LENGTH = 2_000
 MAX_EXAMPLES = 200
 _TEXT_LENGTH = 300
 _SHOTS_PER_SCENE = 30  # How many shots are ranked for each scene that is asked for.
+
+Meaning = Float[np.ndarray, " width"] | None
 
 
 class Hit(TypedDict):
@@ -103,11 +106,11 @@ class Searcher:
             raise InputError(f"a query has at most {MAX_QUERY_LENGTH:,} letters and {MAX_EXAMPLES} examples")
         if top < 1:
             raise InputError("ask for at least one hit")
-        library = self._current()
+        library, meaning = self._library_and_meaning(words)
         positive, liked = self._examples(library, like)
         negative, unliked = self._examples(library, unlike)
         allowed = _allowed_shots(library, videos, liked + unliked)
-        query = EncodedQuery(words, self._meaning(library, words), positive, negative, allowed)
+        query = EncodedQuery(words, meaning, positive, negative, allowed)
         shots, scores, matches = rank(
             library, query, self._ranking, top * _SHOTS_PER_SCENE if scenes else top
         )
@@ -145,18 +148,30 @@ class Searcher:
             self._library = Library(self._index, with_descriptors=self._ranking.descriptor == "paper")
         return self._library
 
-    def _checkpoint(self, library: Library) -> Checkpoint:
-        checkpoint = self._weights.open("search", "siglip", made_by=library.encoder)
-        self._index.require_encoder(library.encoder, embedding("search", checkpoint).encoder)
+    def _library_and_meaning(self, words: str) -> tuple[Library, Meaning]:
+        """At the first query, the index is read while the text encoder loads."""
+        if self._library is None:
+            with self._index.reading() as snapshot:
+                encoder = snapshot.encoder()
+            with concurrent.futures.ThreadPoolExecutor(1) as worker:
+                worker.submit(self._current)  # If it fails, it does so again below.
+                if encoder:
+                    self._meaning(encoder, words)
+        library = self._current()
+        return library, self._meaning(library.encoder, words)
+
+    def _checkpoint(self, encoder: str) -> Checkpoint:
+        checkpoint = self._weights.open("search", "siglip", made_by=encoder)
+        self._index.require_encoder(encoder, checkpoint.identity)
         return checkpoint
 
-    def _meaning(self, library: Library, words: str) -> Float[np.ndarray, " width"] | None:
+    def _meaning(self, encoder: str, words: str) -> Meaning:
         """The embedding of what is to be seen. What is in quotes is to be said, if speech is searched."""
         if {"text", "story"} & set(self._ranking.stages):
             words = outside_quotes(words)
         if not words or "siglip" not in self._ranking.stages:
             return None
-        return _text_embedding(self._checkpoint(library), words)
+        return _text_embedding(self._checkpoint(encoder), words)
 
     def _examples(self, library: Library, names: Sequence[str | Path]) -> tuple[Pictures, list[int]]:
         """The examples, and those of them that are shots of the library."""
@@ -175,7 +190,7 @@ class Searcher:
         if pictures and is_paper:
             descriptors = np.concatenate([descriptors, descriptor.describe(pictures)])
         if pictures and ("siglip" in self._ranking.stages or not is_paper):
-            embedded = network(self._checkpoint(library)).embed(pictures)
+            embedded = network(self._checkpoint(library.encoder)).embed(pictures)
             embeddings = np.concatenate([embeddings, unit_length(embedded)])
         return Pictures(embeddings, descriptors), shots
 

@@ -1,7 +1,7 @@
 """The paper's first stage: Okapi BM25 over stories (our scenes), with pseudo-relevance feedback."""
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, UInt64
 
 from lgss_jax.retrieval.words import STOP_WORD, Hashes
 
@@ -9,6 +9,7 @@ _K1, _B = 1.5, 0.75  # BM25's usual saturation and length normalisation.
 _FEEDBACK_SCENES = 3
 _FEEDBACK_TERMS = 8
 _FEEDBACK_WEIGHT = 0.3
+POSTING_SHIFT = np.uint64(32)
 
 
 def inverse_frequency(containing: int, documents: int) -> float:
@@ -18,6 +19,14 @@ def inverse_frequency(containing: int, documents: int) -> float:
 def saturation(lengths: Int[np.ndarray, " document"]) -> Float[np.ndarray, " document"]:
     """How often a term must occur in each document to earn half of its weight."""
     return _K1 * (1 - _B + _B * lengths / max(lengths.sum() / max(len(lengths), 1), 1e-9))
+
+
+def posting_keys(terms: Hashes, places: Int[np.ndarray, " word"]) -> UInt64[np.ndarray, " word"]:
+    """A posting is a term in a place. As one 64-bit number each, they take a single sort."""
+    keys = terms.astype(np.uint64)
+    keys <<= POSTING_SHIFT
+    keys |= places.astype(np.uint32)
+    return keys
 
 
 class StoryIndex:
@@ -31,10 +40,8 @@ class StoryIndex:
         self._saturation = saturation(lengths)
         self._terms_by_scene = terms[np.argsort(scenes, kind="stable")]
         self._first_words = np.append(0, lengths.cumsum())
-        # A posting is a term in a scene. As one 64-bit number each, they take a single sort.
-        keys = terms.astype(np.uint64) << 32 | scenes.astype(np.uint64)
-        postings, self._posting_counts = np.unique(keys, return_counts=True)
-        self._posting_terms = (postings >> 32).astype(np.uint32)
+        postings, self._posting_counts = np.unique(posting_keys(terms, scenes), return_counts=True)
+        self._posting_terms = (postings >> POSTING_SHIFT).astype(np.uint32)
         self._posting_scenes = postings.astype(np.uint32)
 
     def bm25(self, terms: Hashes) -> Float[np.ndarray, " scene"]:

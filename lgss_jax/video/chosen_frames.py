@@ -18,7 +18,7 @@ def chosen_frames(
     done = 0
     if len(wanted) and (np.diff(stamps) > 0).all():
         with contextlib.suppress(av.FFmpegError):
-            for frame in _skipping(video, stamps[list(wanted)]):
+            for frame in _skipping(video, stamps[list(wanted)], np.delete(stamps, wanted)):
                 stamp, awaited = video.stamp_of(frame), stamps[wanted[done]]
                 if stamp > awaited or frame.is_corrupt:
                     break
@@ -40,9 +40,15 @@ def chosen_frames(
     raise InputError(f"{video.path}: has no frame {wanted[done]}")
 
 
-def _skipping(video: Video, stamps: Float[np.ndarray, " wanted"]) -> Iterator[av.VideoFrame]:
-    """Decodes from each keyframe only as far as the last wanted frame before the next."""
+def _skipping(
+    video: Video, stamps: Float[np.ndarray, " wanted"], others: Float[np.ndarray, " other"]
+) -> Iterator[av.VideoFrame]:
+    """Decodes from each keyframe only as far as the last wanted frame before the next.
+
+    On the way, it leaves out those of the `others` that no frame refers to. Only H.264 says so for certain.
+    """
     stream, wanted = video.stream, set(stamps.tolist())
+    optional = set(others.tolist() if stream.cctx.codec.canonical_name == "h264" else ())
     held: list[av.Packet[av.VideoStream]] = []
     fed = 0
     for packet in video.container.demux(stream):
@@ -58,6 +64,7 @@ def _skipping(video: Video, stamps: Float[np.ndarray, " wanted"]) -> Iterator[av
         if stamp in wanted:
             fed += 1
             for needed in held:
+                stream.cctx.skip_frame = "NONREF" if video.stamp_of(needed) in optional else "DEFAULT"
                 yield from stream.decode(needed)
             held = []
         if fed == len(stamps):

@@ -70,9 +70,13 @@ def read_pictures(
     bars: Bars = (0, 0),
     short_side: int | None = SHORT_SIDE,
     crop: Crop = UNCROPPED,
+    threads: int | None = None,
 ) -> Generator[tuple[int, Image.Image], None, None]:
     """The `wanted` frames, which ascend, with their numbers. `stamps` are from an earlier pass."""
-    with Video(path) as video, contextlib.closing(chosen_frames(video, wanted, stamps)) as frames:
+    with (
+        Video(path, threads=threads) as video,
+        contextlib.closing(chosen_frames(video, wanted, stamps)) as frames,
+    ):
         pixels_of = Pictures(video.stream, bars, short_side, crop)
         for number, frame in frames:
             yield number, Image.fromarray(pixels_of(frame))

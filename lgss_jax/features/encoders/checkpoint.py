@@ -5,8 +5,9 @@ import functools
 import hashlib
 import json
 import os
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16, in which many checkpoints are saved.
 import numpy as np
@@ -15,14 +16,20 @@ from jaxtyping import Float
 from numpy.typing import DTypeLike
 
 from lgss_jax.errors import InputError
-from lgss_jax.features.cache import file_digest
 from lgss_jax.features.encoders.hub import CONFIG, ModelFiles, damaged
 from lgss_jax.features.identity import RELEASED_INPUT, Identity, Provenance
 
 _SAMPLES, _SAMPLE_BYTES = 256, 4096
 _BOOKKEEPING = ("_name_or_path", "transformers_version")  # Saving a model again changes these alone.
+STRIPS_INPUT = 3
+"""The version in which SigLIP pools strips of a picture as well as the whole."""
 _GEMMA_VOCABULARY = 256_000
 _TIMM_RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")  # timm gives no model_type.
+
+
+class _WeightFile(NamedTuple):
+    path: Path
+    reader: safetensors.safe_open
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +38,7 @@ class Checkpoint:
 
     Attributes:
       float32: Rules out bfloat16, which is otherwise used where it is faster.
-      input_version: Which preparation of pictures the network applies.
+      input_version: Which preparation of pictures the network applies; for SigLIP, which pooling too.
     """
 
     files: ModelFiles
@@ -58,14 +65,14 @@ class Checkpoint:
         return self.config.get("text_config", {}).get("vocab_size") == _GEMMA_VOCABULARY
 
     @functools.cached_property
-    def file_of_tensor(self) -> dict[str, safetensors.safe_open]:
-        found: dict[str, safetensors.safe_open] = {}
+    def file_of_tensor(self) -> dict[str, _WeightFile]:
+        found: dict[str, _WeightFile] = {}
         for path in self.files.weight_paths():
             try:
                 file = safetensors.safe_open(path, "numpy", backend="pread")
             except safetensors.SafetensorError as error:
                 raise damaged(path) from error
-            found |= dict.fromkeys(file.keys(), file)
+            found |= dict.fromkeys(file.keys(), _WeightFile(path, file))
         return found
 
     @functools.cached_property
@@ -88,7 +95,7 @@ class Checkpoint:
     def _digest(self) -> str:
         """Of the configuration and all the weights."""
         config = {key: value for key, value in self.config.items() if key not in _BOOKKEEPING}
-        parts = [config, *map(file_digest, self.files.weight_paths())]
+        parts = [config, *map(self.files.digest, self.files.weight_paths())]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
     def _sampled_hash(self) -> str:
@@ -114,12 +121,15 @@ class _Config(dict[str, Any]):
         raise InputError(f"{self._model}: its {CONFIG} has no '{key}'")
 
 
-def open_checkpoint(address: str, kinds: tuple[str, ...], stored: Identity | None = None) -> Checkpoint:
+def open_checkpoint(
+    address: str, kinds: tuple[str, ...], stored: Identity | None = None, *, for_search: bool = False
+) -> Checkpoint:
     """The model at FOLDER, NAME or NAME@REVISION. The same files give the same object, so they load once.
 
     Args:
       kinds: The architectures that will do.
       stored: Has it run as it did when the features with this identity were made.
+      for_search: Whether its vectors are to be matched with words.
 
     Raises:
       InputError: If it cannot be found, or is of another architecture.
@@ -130,12 +140,14 @@ def open_checkpoint(address: str, kinds: tuple[str, ...], stored: Identity | Non
         raise InputError(f"{address}: is a {plain.kind} model, where {' or '.join(kinds)} is needed")
     if stored:
         return _shared(Checkpoint(files, stored.float32 or _float32_is_asked(), stored.input_version))
-    return _shared(Checkpoint(files, _float32_is_asked(), _input_version(plain)))
+    return _shared(Checkpoint(files, _float32_is_asked(), _input_version(plain, for_search)))
 
 
-def _input_version(checkpoint: Checkpoint) -> int:
+def _input_version(checkpoint: Checkpoint, for_search: bool) -> int:
     if _setting("LGSS_ENCODER_INPUT", "auto", "0.1") == "0.1":
         return RELEASED_INPUT
+    if for_search:
+        return STRIPS_INPUT
     return 2 if checkpoint.kind == "dinov2" or checkpoint.is_siglip2 else RELEASED_INPUT
 
 
@@ -183,11 +195,19 @@ class Tensors:
         return self.matrix(name, np.float32) if name in self else None
 
     def matrix(self, name: str, dtype: DTypeLike | None = None) -> Float[np.ndarray, "..."]:
-        full_name = self.prefix + name
-        if full_name not in self.checkpoint.file_of_tensor:
-            raise self.unsupported(f"has no tensor {full_name}")
-        tensor = self.checkpoint.file_of_tensor[full_name].get_tensor(full_name)
+        tensor = self._file_with(name).reader.get_tensor(self.prefix + name)
         return tensor.astype(dtype or self.matrix_dtype, copy=False)
+
+    def rows(self, name: str, numbers: Sequence[int]) -> Float[np.ndarray, "row width"]:
+        """Some rows of a table, without reading the rest."""
+        with safetensors.safe_open(self._file_with(name).path, "numpy", backend="mmap") as file:
+            table = file.get_slice(self.prefix + name)
+            return np.concatenate([table[number : number + 1] for number in numbers]).astype(np.float32)
+
+    def _file_with(self, name: str) -> _WeightFile:
+        if self.prefix + name not in self.checkpoint.file_of_tensor:
+            raise self.unsupported(f"has no tensor {self.prefix}{name}")
+        return self.checkpoint.file_of_tensor[self.prefix + name]
 
     def numbered(self) -> Iterator[Self]:
         """The parts called 0, 1, 2 and so on. There is at least one."""

@@ -3,11 +3,12 @@
 import dataclasses
 import errno
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from lgss_jax.errors import InputError
-from lgss_jax.features.cache import file_stamp
+from lgss_jax.features.cache import file_digest, file_stamp
 from lgss_jax.support.progress import log
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 CONFIG = "config.json"
 _SINGLE_FILE = "model.safetensors"
 _SHARD_LIST = "model.safetensors.index.json"
+_SHA_256 = re.compile("[0-9a-f]{64}")
 
 
 class MissingFileError(InputError):
@@ -91,6 +93,12 @@ class ModelFiles:
                     "`save_pretrained` in transformers writes this one"
                 ) from error
             raise
+
+    def digest(self, path: Path) -> str:
+        """A file's SHA-256. Hugging Face's cache names a large file after it, which saves reading it."""
+        if self.revision and _SHA_256.fullmatch(blob := path.resolve().name):
+            return blob
+        return file_digest(path)
 
     def _has(self, filename: str) -> bool:
         try:

@@ -58,7 +58,8 @@ class Linear(struct.PyTreeNode):
     def read(cls, tensors: Tensors) -> Self:
         """Also reads a convolution that sees each patch once, as a layer on flattened patches."""
         weight = tensors.matrix("weight")
-        return cls(weight.reshape(len(weight), -1), tensors.get("bias"))
+        # On the device at once, so that the next tensor is read into the same memory.
+        return cls(jax.device_put(weight.reshape(len(weight), -1)), tensors.get("bias"))
 
     def __call__(self, x: Float[Array, "*batch width"]) -> Float[Array, "*batch unit"]:
         """Multiplies in the weight's type, into float32: XLA gains nothing from a bfloat16 result."""

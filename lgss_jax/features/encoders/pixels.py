@@ -1,11 +1,14 @@
-"""Preparing pictures as the pretrained networks saw them in training."""
+"""Opening pictures, and preparing them as the pretrained networks saw them in training."""
 
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Array, Float, UInt8
-from PIL import Image
+from PIL import Image, ImageOps
+
+from lgss_jax.errors import InputError
 
 Pixels = UInt8[Array, "batch height width 3"]
 
@@ -21,6 +24,16 @@ class Normalisation(NamedTuple):
 
 IMAGENET = Normalisation((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 SYMMETRIC = Normalisation((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
+
+
+def open_picture(path: str | Path) -> Image.Image:
+    try:
+        with Image.open(path, formats=["JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF"]) as picture:
+            return ImageOps.exif_transpose(picture).convert("RGB")
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file") from None
+    except (OSError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path}: not a picture that can be read") from error
 
 
 def centre_crop(

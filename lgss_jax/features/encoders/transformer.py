@@ -92,10 +92,13 @@ class Encoder(struct.PyTreeNode):
     def __call__(self, x: Tokens, kept: Kept = EVERY_TOKEN) -> Tokens:
         for layer in self.layers[:-1]:
             x = apply_layer(layer, x)
+        if kept == EVERY_TOKEN:  # The last layer is then like the others, and shares their compilation.
+            return _apply_norm(self.norm, apply_layer(self.layers[-1], x))
         return _close(self.layers[-1], self.norm, x, kept)
 
 
 apply_layer = tuned_jit(EncoderLayer.__call__)
+_apply_norm = tuned_jit(LayerNorm.__call__)
 
 
 @functools.partial(tuned_jit, static_argnames="kept")
