@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TYPESCRIPT := typescript@5.9.3
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint lint-python lint-page
 
 install: $(VENV)/.installed
 
@@ -20,9 +20,13 @@ demo: install
 test: install
 	$(BIN)/python -m pytest -n 2 --dist loadfile -rfEs
 
-# TypeScript only checks the review page's JSDoc types; nothing is built. It needs Node.
-lint: install
+lint: lint-python lint-page
+
+lint-python: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# TypeScript only checks the review page's JSDoc types; nothing is built. It needs Node.
+lint-page:
 	npx --yes --package $(TYPESCRIPT) tsc --project lgss_jax/labelling/page/jsconfig.json

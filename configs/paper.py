@@ -71,7 +71,7 @@ def get_config() -> ConfigDict:
     grouping.step_size = 0.5
     grouping.cohesion = (1.0,)  # The weight of equation 6; of several, the best on validation is kept.
     grouping.length_penalty = 0.0  # Above 0, long scenes need more evidence.
-    grouping.calibrated = False  # True keeps the bonus that gives the best F1 out of the scores.
+    grouping.calibrated = False  # True keeps the scores probabilities, and chooses cuts by their expected F1.
 
     # How the run is carried out. These do not change its result, and may differ when it resumes.
     config.runtime = runtime = ConfigDict()

@@ -68,7 +68,7 @@ def test_what_is_required_on_real_films(model, shared):
         "A clear third modality: change in AP": 0.4,
         "Noise as a third modality: change in AP": -0.01,
         "One scene of 8 or more shots stays whole": 0.6,
-        "Two scenes are split within one shot": 0.5,
+        "Two scenes are split within one shot": 0.58,
     }
     assert {key: figures[key] for key in least if figures[key] < least[key]} == {}
     assert figures["scores / boundaries"] <= 1.25
@@ -85,6 +85,14 @@ def test_modalities_count_by_what_they_hold_and_not_by_name(model):
     first, second, third = benchmark.predictions(model, [drowned, clear, renamed])
     assert (first.scores > 0.5).tolist() == second.prediction.tolist() == FILM.boundary.tolist()
     np.testing.assert_allclose(first.scores, third.scores, atol=1e-4)
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e-8, 1e25])
+def test_the_scale_of_a_feature_does_not_matter(model, scale):
+    scaled = FILM.replace(features={name: np.float32(scale) * rows for name, rows in FILM.features.items()})
+    np.testing.assert_allclose(
+        segment(scaled, model).film.scores, segment(FILM, model).film.scores, atol=1e-3
+    )
 
 
 def test_shots_that_are_all_alike_or_all_missing_give_finite_scores(model):
@@ -123,13 +131,6 @@ def test_a_line_across_a_cut_speaks_against_a_boundary(model):
     )
     change = model.draft(film).log_odds - model.draft(look_alike_film()).log_odds
     assert change[spans[:-1]].mean() < change[~spans[:-1]].mean() - 0.3
-
-
-def test_the_choice_bonus_moves_the_cuts_and_not_the_scores(model):
-    film = synthetic_film(0, 200, noise=3.0)
-    plain, eager = (model.with_decision(choice_bonus=bonus).draft(film).group() for bonus in (0, 2))
-    assert eager.prediction.sum() > plain.prediction.sum()
-    np.testing.assert_equal(eager.scores, plain.scores)
 
 
 def test_a_config_for_the_earlier_network_fine_tunes_the_default_one():

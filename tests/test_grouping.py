@@ -3,7 +3,7 @@ import itertools
 import jax
 import numpy as np
 import pytest
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 from lgss_jax import InputError, synthetic_film
 from lgss_jax.film import scene_spans
@@ -139,3 +139,27 @@ def test_the_papers_objective_keeps_to_its_range_of_scenes(shots, fewest, most):
     vectors = shot_vectors(synthetic_film(0, shots), centre=False)
     result = group_film(vectors, np.random.default_rng(0).normal(size=shots - 1), Grouping("paper"))
     assert fewest <= result.prediction.sum() + 1 <= most
+
+
+def chosen_for_f1(probabilities):
+    """Without equation 6, so that the cuts are independent and have these probabilities."""
+    settings = Grouping(super_shot_share=1.0, iterations=1, cohesion=0.0, calibrated=True)
+    return group_film(np.ones((len(probabilities) + 1, 2)), logit(probabilities), settings).prediction
+
+
+def test_calibrated_cuts_come_close_to_the_best_expected_f1():
+    splits = np.array(list(itertools.product([0, 1], repeat=8)))
+    sizes = splits.sum(axis=1)[:, None] + splits.sum(axis=1)
+    f1 = np.where(sizes > 0, 2 * splits @ splits.T / sizes.clip(1), 1)
+    shortfalls = []
+    for probabilities in np.random.default_rng(0).beta(0.6, 2.5, (40, 8)):
+        expected = f1 @ np.where(splits, probabilities, 1 - probabilities).prod(axis=1)
+        choices = chosen_for_f1(probabilities), probabilities > 0.5
+        shortfalls.append([expected.max() - expected[(splits == one).all(axis=1)][0] for one in choices])
+    ours, likeliest = np.mean(shortfalls, axis=0)
+    assert ours < 0.005 < 0.05 < likeliest
+
+
+def test_a_cut_in_doubt_is_taken_only_if_the_clip_is_unlikely_to_be_one_scene():
+    assert not chosen_for_f1(np.array([0.02, 0.35, 0.02, 0.02])).any()
+    assert np.flatnonzero(chosen_for_f1(np.array([0.1, 0.35, *[0.1] * 12]))).tolist() == [1]

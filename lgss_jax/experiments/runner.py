@@ -165,9 +165,7 @@ class _Runner:
         if fits_grouping_apart and (grouping := grouping_of(config)):
             model = dataclasses.replace(model, decision=Decision(), grouping=grouping)
             held_out = HeldOut(model, configured_splits(config.data)["val"])
-            model = choose_decision(
-                model, [held_out], config.grouping.cohesion, calibrated=config.grouping.calibrated
-            )
+            model = choose_decision(model, [held_out], config.grouping.cohesion)
         return model, folder
 
     def predictions(self, row: Row, seed: int, fold: int) -> list[Film]:

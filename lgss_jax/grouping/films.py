@@ -14,7 +14,7 @@ from lgss_jax.support.compilation import tuned_jit
 
 _SMALLEST_SIZE = 256
 
-compiled_group = tuned_jit(group)
+compiled_group = tuned_jit(group, static_argnames="for_f1")
 
 
 class Grouped(NamedTuple):
@@ -70,6 +70,7 @@ def group_film(
             super_shots(film, candidates, padded_size(len(vectors)), settings),
             Objective(float(settings.cohesion), float(settings.length_penalty)),
             refinement,
+            for_f1=settings.calibrated and settings.objective != "paper" and not settings.scenes,
         )
     )
     result = Grouped(np.zeros(len(log_odds), bool), probability(log_odds))

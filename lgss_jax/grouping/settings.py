@@ -16,6 +16,8 @@ class Grouping:
       iterations: DP passes. The shots' weights take one gradient step of `step_size` between passes.
       cohesion: The weight of eq. 6.
       length_penalty: What a scene costs, times the square of its number of super shots.
+      calibrated: The scores are probabilities, so cuts are chosen for the best expected F1. If not, the
+        best split is chosen.
       scenes: An exact number of scenes.
       min_seconds: No scene is shorter, unless the film is.
     """
@@ -28,6 +30,7 @@ class Grouping:
     length_penalty: float = 0.0
     scenes: int | None = None
     min_seconds: float = 0.0
+    calibrated: bool = False
 
     def __post_init__(self) -> None:
         if self.objective not in ("anchored", "paper"):

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from lgss_jax.grouping.dp import Problem, best_cuts, cut_probabilities, total_score
+from lgss_jax.grouping.expected_f1 import cuts_for_f1
 from lgss_jax.grouping.objective import scene_scores
 
 BAND = 32
@@ -59,9 +60,10 @@ def refine(film: SuperShots, objective: Objective, refinement: Refinement) -> Fl
 
 
 def group(
-    film: SuperShots, objective: Objective, refinement: Refinement | None
+    film: SuperShots, objective: Objective, refinement: Refinement | None, for_f1: bool = False
 ) -> tuple[Bool[Array, " unit"], Float[Array, " unit"]]:
     """Whether a scene ends with each super shot, and how probably. With None, no refinement is compiled."""
     log_weights = jnp.zeros(len(film.vectors)) if refinement is None else refine(film, objective, refinement)
     problem = pooled_problem(film, log_weights, objective)
-    return best_cuts(problem), cut_probabilities(problem)
+    probabilities = cut_probabilities(problem)
+    return cuts_for_f1(problem, probabilities) if for_f1 else best_cuts(problem), probabilities

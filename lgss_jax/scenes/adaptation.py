@@ -61,8 +61,8 @@ def warm_up(draft: Draft) -> None:
 
 
 def chances(draft: Draft, grouped: Grouped) -> Float[np.ndarray, " cut"]:
-    """How likely each cut is to be a boundary. A model without a choice bonus has that in its scores."""
-    if draft.decision.choice_bonus:
+    """How likely each cut is to be a boundary. Scores that are not calibrated hold the bonus too."""
+    if draft.grouping and draft.grouping.calibrated:
         return grouped.scores
     scores = grouped.scores
     return scores / (scores + (1 - scores) * np.exp(_bonus(draft)))

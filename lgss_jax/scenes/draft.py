@@ -22,15 +22,12 @@ class Decision:
       slope, intercept: Map the network's log-odds to calibrated ones.
       threshold: Without grouping, a cut with a higher calibrated probability is chosen.
       cut_bonus: Added to each cut's calibrated log-odds in the grouping.
-      choice_bonus: Added as well when the grouping chooses its cuts, but left out of their scores. The
-        best F1 takes cuts that are less likely than not, and their scores should still say so.
     """
 
     slope: float = 1.0
     intercept: float = 0.0
     threshold: float = 0.5
     cut_bonus: float = 0.0
-    choice_bonus: float = 0.0
 
     def calibrate(self, log_odds: Float[np.ndarray, " cut"]) -> Float[np.ndarray, " cut"]:
         return self.slope * log_odds + self.intercept
@@ -78,13 +75,8 @@ class Draft:
         log_odds = self.log_odds if log_odds is None else log_odds
         decided = None if decided is None else self._checked(decided)
         if self.grouping is not None:
-            settings = self.grouping, self.film.edges, decided
             gains = log_odds + self.decision.cut_bonus
-            grouped = group_film(self._vectors, gains, *settings)
-            if not self.decision.choice_bonus:
-                return grouped
-            chosen = group_film(self._vectors, gains + self.decision.choice_bonus, *settings)
-            return Grouped(chosen.prediction, grouped.scores)
+            return group_film(self._vectors, gains, self.grouping, self.film.edges, decided)
         prediction, scores = self.thresholded(log_odds)
         if decided is None:
             return Grouped(prediction, scores)

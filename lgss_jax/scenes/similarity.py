@@ -91,6 +91,8 @@ def unit_rows(film: Film, modality: str, *, centre: bool = True) -> Vectors:
     if is_spectrogram(rows.shape[1:]):
         rows = rows.mean(axis=2, dtype=np.float32)
     rows = rows.reshape(len(film), -1).astype(np.float32)
+    # Squares of very large or small values would overflow or vanish. A power of two rounds nothing.
+    rows = np.ldexp(rows, -np.frexp(np.abs(rows).max(initial=0))[1])
     present = _present(film, modality)
     if centre and present.any():
         rows -= rows.sum(axis=0) / np.float32(present.sum())

@@ -20,8 +20,9 @@ from lgss_jax.training.pretraining import Pretraining, pretrain
 from lgss_jax.training.settings import grouping_of
 
 _SEEDS = (0, 1)
-# These, and the grouping in configs/finetune.py, were chosen on the films that guided the design.
-_DECISION = Decision(threshold=0.3, choice_bonus=0.3)
+# These, and the grouping in configs/finetune.py, were chosen on the films that guided the design. The
+# network is as sure as simulated films allow, which on real ones is too sure.
+_DECISION = Decision(slope=0.65, intercept=-0.45, threshold=0.3)
 
 
 def default_model(variables: Variables) -> SceneModel:

@@ -138,8 +138,7 @@ class _Run:
                 model, decision=source.decision, grouping=model.grouping and source.grouping
             )
         else:
-            grouping = self.config.grouping
-            model = choose_decision(model, self._members, grouping.cohesion, calibrated=grouping.calibrated)
+            model = choose_decision(model, self._members, self.config.grouping.cohesion)
         if holds_code(self._spec):
             model = dataclasses.replace(
                 model, trace=Trace.of(self._spec, model.module, model.variables, model.schema)

@@ -99,5 +99,4 @@ def grouping_of(config: ConfigDict) -> Grouping | None:
     """With the first of the cohesions that the config lists."""
     settings = config.grouping.to_dict()
     is_enabled, cohesions = settings.pop("enabled"), settings.pop("cohesion")
-    del settings["calibrated"]
     return Grouping(**settings, cohesion=cohesions[0]) if is_enabled else None

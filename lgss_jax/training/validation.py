@@ -82,12 +82,10 @@ def fit_calibration(films: Sequence[Labelled]) -> Decision:
     return Decision(float(slope / spread), float(intercept - slope * centre / spread))
 
 
-def choose_decision(
-    model: SceneModel, held_out: Sequence[HeldOut], cohesions: Sequence[float], *, calibrated: bool = False
-) -> SceneModel:
+def choose_decision(model: SceneModel, held_out: Sequence[HeldOut], cohesions: Sequence[float]) -> SceneModel:
     """`model` with its calibration, threshold and grouping fitted on `held_out`: itself, or its members.
 
-    If `calibrated`, the grouping's scores get only as much of the bonus as makes them sum to the boundaries.
+    A calibrated grouping gets the bonus that makes its scores sum to the boundaries.
     """
     scored = [film for part in held_out for film in labelled_log_odds(*part)]
     calibration = fit_calibration(scored)
@@ -106,13 +104,12 @@ def choose_decision(
     for member, films in held_out:
         outcomes += hosts.share_out(functools.partial(_outcomes, candidates, member), films)
     qualities, surpluses = np.mean(outcomes, axis=0).T
-    best = metrics.middle_best(qualities)
-    if not calibrated:
-        return candidates[best]
-    own_surpluses = surpluses.reshape(len(cohesions), -1)[best // len(_CUT_BONUSES)]
-    fair_bonus = float(np.interp(0, own_surpluses, _CUT_BONUSES))
-    choice_bonus = candidates[best].decision.cut_bonus - fair_bonus
-    return candidates[best].with_decision(cut_bonus=fair_bonus, choice_bonus=choice_bonus)
+    if not model.grouping.calibrated:
+        return candidates[metrics.middle_best(qualities)]
+    qualities, surpluses = qualities.reshape(len(cohesions), -1), surpluses.reshape(len(cohesions), -1)
+    bonuses = [float(np.interp(0, own, _CUT_BONUSES)) for own in surpluses]
+    best = np.argmax([np.interp(bonus, _CUT_BONUSES, qualities[at]) for at, bonus in enumerate(bonuses)])
+    return model.with_grouping(cohesion=cohesions[best]).with_decision(cut_bonus=bonuses[best])
 
 
 def _outcomes(
