@@ -109,7 +109,7 @@ def choose_decision(model: SceneModel, held_out: Sequence[HeldOut], cohesions: S
     qualities, surpluses = qualities.reshape(len(cohesions), -1), surpluses.reshape(len(cohesions), -1)
     bonuses = [float(np.interp(0, own, _CUT_BONUSES)) for own in surpluses]
     best = np.argmax([np.interp(bonus, _CUT_BONUSES, qualities[at]) for at, bonus in enumerate(bonuses)])
-    return model.with_grouping(cohesion=cohesions[best]).with_decision(cut_bonus=bonuses[best])
+    return model.with_grouping(cohesion=cohesions[int(best)]).with_decision(cut_bonus=bonuses[best])
 
 
 def _outcomes(
