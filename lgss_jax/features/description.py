@@ -1,5 +1,6 @@
 """Describing a video's shots in batches. Each row is cached, so only shots not seen before cost anything."""
 
+import concurrent.futures
 import contextlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from jaxtyping import Int
 
 from lgss_jax.features.cache import ArrayCache
 from lgss_jax.features.modalities import Modality, Rows
-from lgss_jax.features.shot_inputs import Need, Span, read_inputs
+from lgss_jax.features.shot_inputs import Inputs, Need, Span, read_inputs
 from lgss_jax.shots.transitions import Shots
 from lgss_jax.support.prefetch import prefetched
 from lgss_jax.support.progress import progress_bar
@@ -31,7 +32,11 @@ class _KnownRows:
             for number, (first, last) in enumerate(entry["shots"].tolist()):
                 self.of_shot[first, last] = entry.get(str(number))
 
-    def add(self, shots: list[Span], rows: Rows | np.ndarray) -> None:
+    def add(self, batch: Sequence[Span], inputs: Inputs) -> None:
+        """Describes those of the shots that have no row yet."""
+        if not (needs := self.needs(batch)):
+            return
+        shots, rows = [need.shot for need in needs], self.modality.describe([inputs[need] for need in needs])
         self.of_shot.update(zip(shots, rows, strict=True))
         present = {str(number): row for number, row in enumerate(rows) if row is not None}
         self._cache.put({"shots": np.array(shots), **present}, shots)
@@ -71,14 +76,19 @@ def _describe_batches(
     path: Path, detected: Shots, batches: list[list[Span]], known: list[_KnownRows]
 ) -> None:
     requests = [{need for rows in known for need in rows.needs(batch)} for batch in batches]
+    # What needs no network runs on one core, so it is done beside the networks and not after them.
+    encoded = [rows for rows in known if rows.modality.warm_up]
+    plain = [rows for rows in known if rows not in encoded]
     with (
         progress_bar(f"Describing the shots of {path.name}", len(batches)) as advance,
         contextlib.closing(read_inputs(path, detected, requests)) as reader,
         contextlib.closing(prefetched(reader, ahead=1)) as all_inputs,
+        concurrent.futures.ThreadPoolExecutor(1) as worker,
     ):
         for batch, inputs in zip(batches, all_inputs, strict=True):
-            for rows in known:
-                if needs := rows.needs(batch):
-                    given = [inputs[need] for need in needs]
-                    rows.add([need.shot for need in needs], rows.modality.describe(given))
+            aside = [worker.submit(rows.add, batch, inputs) for rows in plain]
+            for rows in encoded:
+                rows.add(batch, inputs)
+            for task in aside:
+                task.result()
             advance()

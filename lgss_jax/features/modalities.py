@@ -47,7 +47,7 @@ class Modality:
       describe: Takes any number of shots, each as its `Frames` or its `audio.Samples`, and gives `Rows`.
       frames: How many evenly spaced pictures it takes of a shot, or `SOUND` or `CUTS`.
       shape: Of a row, if it is known beforehand. It must be if every row can be missing.
-      warm_up: Does ahead of time what makes the first `describe` slow.
+      warm_up: For one with a network, does ahead of time what makes the first `describe` slow.
       long_frames: If given, how many it takes instead of a shot that lasts over `LONG_SHOT_SECONDS`.
     """
 

@@ -114,9 +114,10 @@ def _extra_frames(checkpoint: Checkpoint, thorough: bool) -> Modality:
             return [None] * len(shots)
         return [vectors if len(vectors) else None for vectors in embed_each(checkpoint, others)]
 
+    extra = dataclasses.replace(embedding("search", checkpoint), describe=rows)
     if thorough:
-        return Modality("extra frames of all shots", checkpoint.identity, rows, frames=LONG_SHOT_FRAMES)
-    return Modality("extra frames of long shots", checkpoint.identity, rows, long_frames=LONG_SHOT_FRAMES)
+        return dataclasses.replace(extra, name="extra frames of all shots", frames=LONG_SHOT_FRAMES)
+    return dataclasses.replace(extra, name="extra frames of long shots", long_frames=LONG_SHOT_FRAMES)
 
 
 def _stored_extra_frames(rows: Rows) -> dict[str, bytes]:

@@ -23,6 +23,7 @@ _SAMPLE_SHOTS = 4096  # Enough to estimate the mean and the spread of scores.
 _TYPICAL_STEP = 8  # Every so many of those are kept in floating point.
 _ALIGNMENT = 64  # On such a boundary, JAX uses NumPy's memory without copying it.
 _PARSED_VIDEOS = 256
+_SCANNED_PARTS = 4
 
 
 # As a dot, or a tree of sums, XLA on the CPU would first widen the whole table to 32 bits: 45 times slower.
@@ -30,7 +31,10 @@ _PARSED_VIDEOS = 256
 def _scan(
     codes: Int8[Array, "frame width"], scales: Float[Array, " frame"], query: Int8[Array, " width"]
 ) -> Float[Array, " frame"]:
-    return (codes.astype(jnp.int32) * query.astype(jnp.int32)).sum(axis=1) * scales
+    """Sums several parts of the table in one loop. A CPU does that in two thirds of the time."""
+    products = [part.astype(jnp.int32) * query.astype(jnp.int32) for part in jnp.split(codes, _SCANNED_PARTS)]
+    sums = jax.lax.reduce(products, [0] * _SCANNED_PARTS, functools.partial(jax.tree.map, jnp.add), [1])
+    return jnp.concatenate(sums) * scales
 
 
 class Library:
@@ -71,14 +75,16 @@ class Library:
         self.scene_starts = np.searchsorted(self.scene_of_shot, np.arange(first_scenes[-1] + 1))
 
     def _read_embeddings(self, snapshot: Snapshot) -> None:
-        """One table: every shot's middle frame, and then the extra frames."""
+        """One table: every shot's middle frame, then the extra frames, and zeros to make equal parts."""
         blobs = [snapshot.vectors(path, "extra frames") for path in self.paths]
         extra, first_extra = _joined(blobs, EXTRA_FRAME, {"shot": self.first_shots})
         width = len(snapshot.vectors(self.paths[0], "embedding")) // self.first_shots[1]
-        self._codes = _aligned_codes(len(self.shots) + len(extra), width)
+        self._frame_count = len(self.shots) + len(extra)
+        padding = -self._frame_count % _SCANNED_PARTS
+        self._codes = _aligned_codes(self._frame_count + padding, width)
         self._fill(self._codes, self.first_shots, snapshot, "embedding")
         self._fill(self._codes, len(self.shots) + first_extra, snapshot, "extra embeddings")
-        self._scales = np.concatenate([self.shots["scale"], extra["scale"]])
+        self._scales = np.concatenate([self.shots["scale"], extra["scale"], np.zeros(padding, np.float32)])
         self._long_shots, self._first_extra_frames = np.unique(extra["shot"], return_index=True)
         self._on_device = jax.device_put((self._codes, self._scales))
 
@@ -118,7 +124,8 @@ class Library:
         favour long shots, for having more tries.
         """
         rounded = np.round(query * (127 / (np.abs(query).max() + 1e-12))).astype(np.int8)
-        scores, extra = np.split(np.array(_scan(*self._on_device, rounded)), [len(self.shots)])
+        of_frames = np.array(_scan(*self._on_device, rounded))[: self._frame_count]
+        scores, extra = np.split(of_frames, [len(self.shots)])
         if len(extra):
             middle = scores[self._long_shots]
             best = np.maximum(middle, np.maximum.reduceat(extra, self._first_extra_frames))
