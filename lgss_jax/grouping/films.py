@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from lgss_jax.errors import InputError
-from lgss_jax.grouping.candidates import ScoredShots, candidate_cuts, super_shots
+from lgss_jax.grouping.candidates import Cuts, ScoredShots, candidate_cuts, super_shots
 from lgss_jax.grouping.settings import Grouping
-from lgss_jax.grouping.super_shots import Objective, Refinement, group
+from lgss_jax.grouping.super_shots import Objective, Refinement, SuperShots, group
 from lgss_jax.support.compilation import tuned_jit
 
 _SMALLEST_SIZE = 256
@@ -64,18 +64,29 @@ def group_film(
         if not fewest <= settings.scenes <= most:
             raise InputError(f"the decisions allow {fewest} to {most} scenes, not {settings.scenes}")
     candidates = candidate_cuts(film, settings)
-    refinement = Refinement(settings.iterations - 1, settings.step_size) if settings.iterations > 1 else None
-    chosen, probabilities = jax.device_get(
-        compiled_group(
-            super_shots(film, candidates, padded_size(len(vectors)), settings),
-            Objective(float(settings.cohesion), float(settings.length_penalty)),
-            refinement,
-            for_f1=settings.calibrated and settings.objective != "paper" and not settings.scenes,
-        )
-    )
+    chosen, probabilities = jax.device_get(compiled_group(*_arguments(film, candidates, settings)))
     result = Grouped(np.zeros(len(log_odds), bool), probability(log_odds))
     result.prediction[candidates] = chosen[: len(candidates)]
     result.scores[candidates] = probabilities[: len(candidates)]
     if decided is not None:
         result.scores[decided >= 0] = decided[decided >= 0]
     return result
+
+
+def compile_grouping(
+    vectors: Float[np.ndarray, "shot width"], settings: Grouping, edges: Float[np.ndarray, " shot+1"]
+) -> None:
+    """Compiles what `group_film` will run for this film without decisions, and runs nothing."""
+    film = ScoredShots(vectors, np.zeros(len(vectors) - 1), edges)
+    compiled_group.jitted().lower(*_arguments(film, candidate_cuts(film, settings), settings)).compile()  # type: ignore[attr-defined]
+
+
+def _arguments(
+    film: ScoredShots, candidates: Cuts, settings: Grouping
+) -> tuple[SuperShots, Objective, Refinement | None, bool]:
+    return (
+        super_shots(film, candidates, padded_size(len(film.vectors)), settings),
+        Objective(float(settings.cohesion), float(settings.length_penalty)),
+        Refinement(settings.iterations - 1, settings.step_size) if settings.iterations > 1 else None,
+        settings.calibrated and settings.objective != "paper" and not settings.scenes,
+    )

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from lgss_jax.film import Film
-from lgss_jax.grouping.films import Grouped, group_film, probability
+from lgss_jax.grouping.films import Grouped, compile_grouping, group_film, probability
 from lgss_jax.grouping.settings import Grouping
 from lgss_jax.metrics import Labels, required_labels
 from lgss_jax.scenes.similarity import shot_vectors
@@ -51,7 +51,7 @@ class Draft:
 
     @functools.cached_property
     def _vectors(self) -> Float[np.ndarray, "shot width"]:
-        return shot_vectors(self.film, centre=self.grouping is None or self.grouping.objective != "paper")
+        return _grouped_vectors(self.film, self.grouping)
 
     def _checked(self, decided: ArrayLike) -> Labels:
         return required_labels(self.film.without_features(boundary=decided))
@@ -83,3 +83,13 @@ class Draft:
         return Grouped(
             np.where(decided < 0, prediction, decided == 1), np.where(decided < 0, scores, decided)
         )
+
+
+def _grouped_vectors(film: Film, grouping: Grouping | None) -> Float[np.ndarray, "shot width"]:
+    return shot_vectors(film, centre=grouping is None or grouping.objective != "paper")
+
+
+def prepare_grouping(film: Film, grouping: Grouping | None) -> None:
+    """Compiles what the film's draft will need."""
+    if grouping is not None:
+        compile_grouping(_grouped_vectors(film, grouping), grouping, film.edges)

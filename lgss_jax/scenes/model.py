@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -15,10 +16,11 @@ from lgss_jax.grouping.settings import Grouping
 from lgss_jax.models.ensemble import Ensemble, member_count
 from lgss_jax.models.inputs import Variables
 from lgss_jax.scenes import networks
-from lgss_jax.scenes.draft import Decision, Draft
+from lgss_jax.scenes.draft import Decision, Draft, prepare_grouping
 from lgss_jax.scenes.inference import local_log_odds
 from lgss_jax.scenes.model_file import find_model, read_model, write_model
 from lgss_jax.scenes.own_module import Trace, saved_arguments
+from lgss_jax.support.compilation import beside
 
 
 class Segmented(NamedTuple):
@@ -69,9 +71,15 @@ class SceneModel:
 
     def drafts(self, films: Iterable[Film]) -> Iterator[Draft]:
         """Runs the network over each film, which can then be grouped any number of times."""
-        for film, log_odds in local_log_odds(
-            self.module, self.variables, map(self.accept, films), self.any_length
-        ):
+        accepted = map(self.accept, films)
+        if (first := next(accepted, None)) is None:
+            return
+        scored = local_log_odds(self.module, self.variables, chain([first], accepted), self.any_length)
+        # The grouping compiles while the network does.
+        with beside(prepare_grouping, first, self.grouping):
+            scored = chain([next(scored)], scored)
+        del first  # It may be gigabytes.
+        for film, log_odds in scored:
             yield Draft(film, log_odds, self.decision, self.grouping)
 
     def draft(self, film: Film) -> Draft:

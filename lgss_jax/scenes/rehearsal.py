@@ -1,8 +1,7 @@
 """Compiling the network and the grouping for a video while its shots are still being described."""
 
-import concurrent.futures
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Int
@@ -11,15 +10,15 @@ from lgss_jax.features.extraction import Footage, film_from_rows
 from lgss_jax.features.modalities import Modality
 from lgss_jax.scenes.adaptation import regroup
 from lgss_jax.scenes.model import SceneModel
+from lgss_jax.support.compilation import beside
 
 _FEWEST_SHOTS = 32  # Fewer are described too soon to hide a compilation behind.
 
 
-@contextlib.contextmanager
 def rehearsal(
     model: SceneModel, footage: Footage, modalities: Sequence[Modality], decided: Int[np.ndarray, " cut"]
-) -> Iterator[None]:
-    """Segments made-up features of the same shapes in a thread. A fault shows in the real run."""
+) -> contextlib.AbstractContextManager[None]:
+    """Segments made-up features of the same shapes in a thread."""
 
     def rehearse() -> None:
         random, shots = np.random.default_rng(0), footage.shots
@@ -27,7 +26,5 @@ def rehearsal(
         regroup(model.draft(film_from_rows(footage.path.stem, shots, modalities, rows)), decided)
 
     has_vectors = all(len(modality.shape) == 1 for modality in modalities)
-    with concurrent.futures.ThreadPoolExecutor(1) as worker:
-        if footage.is_new and has_vectors and len(footage.shots) >= _FEWEST_SHOTS:
-            worker.submit(rehearse)
-        yield
+    is_worth_it = footage.is_new and has_vectors and len(footage.shots) >= _FEWEST_SHOTS
+    return beside(rehearse) if is_worth_it else contextlib.nullcontext()

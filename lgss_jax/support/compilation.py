@@ -1,7 +1,9 @@
 """How this package's functions are compiled."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import jax
@@ -39,3 +41,11 @@ def tuned_jit(
 
     call.jitted = jitted  # type: ignore[attr-defined]
     return call
+
+
+@contextlib.contextmanager
+def beside(rehearse: Callable[..., object], *arguments: object) -> Iterator[None]:
+    """Compiles in a thread, and waits for it at the end. A fault is left to show in the real run."""
+    with ThreadPoolExecutor(1) as worker:
+        worker.submit(rehearse, *arguments)
+        yield

@@ -5,23 +5,29 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+import jax
+import numpy as np
 from ml_collections import ConfigDict
 
 from lgss_jax.config import Record, as_record, code_in, holds_code
 from lgss_jax.errors import local_path
 from lgss_jax.models.ensemble import Ensemble
 from lgss_jax.models.lgss import LGSS, PAPER_WEIGHTS
+from lgss_jax.scenes.draft import prepare_grouping
+from lgss_jax.scenes.inference import local_log_odds
 from lgss_jax.scenes.model import SceneModel
 from lgss_jax.scenes.model_file import MODEL_FILE
 from lgss_jax.scenes.networks import build_module, takes_any_length
 from lgss_jax.scenes.own_module import Trace
+from lgss_jax.support.compilation import beside
 from lgss_jax.support.files import write_json
 from lgss_jax.support.progress import log
+from lgss_jax.support.spectrogram import is_spectrogram
 from lgss_jax.training import bagging, fine_tuning, hosts
 from lgss_jax.training.input.dataset import open_dataset
 from lgss_jax.training.loop import Trainer, fit
 from lgss_jax.training.settings import checked_config, grouping_of
-from lgss_jax.training.step import Learner
+from lgss_jax.training.step import Learner, initial_variables
 from lgss_jax.training.validation import HeldOut, choose_decision
 from lgss_jax.training.workdir import HISTORY_FILE, claim
 
@@ -55,6 +61,8 @@ def train_together(jobs: Sequence[tuple[ConfigDict, str | Path]]) -> list[SceneM
         unfinished = [run for run in runs if not hosts.on_leader((run.workdir / MODEL_FILE).exists)]
         for bag in range(runs[0].config.bags if unfinished else 0):
             with contextlib.ExitStack() as stack:
+                if bag == 0:
+                    stack.enter_context(beside(unfinished[0].rehearse_validation))
                 trainers = [run.trainer(bag, stack) for run in unfinished]
                 fit(trainers)
             for run, trainer in zip(unfinished, trainers, strict=True):
@@ -116,6 +124,18 @@ class _Run:
             },
             "seen": seen,
         }
+
+    def rehearse_validation(self) -> None:
+        """Compiles the network's inference and the grouping, which need not wait for the step to compile."""
+        model, shapes = self._model, self._model.schema.shapes
+        # Spectrograms would need too much memory beside a step, and hosts must compile in the same order.
+        if any(map(is_spectrogram, shapes.values())) or jax.process_count() > 1:
+            return
+        weights = jax.eval_shape(lambda: initial_variables(model.module, tuple(shapes.items()), 0))
+        zeros = jax.tree.map(lambda array: np.zeros(array.shape, array.dtype), weights)
+        film = model.accept(self._bags[0].splits["val"][0].load())
+        next(local_log_odds(model.module, zeros, [film.part(0, 1)], model.any_length))
+        prepare_grouping(film, model.grouping)
 
     def trainer(self, bag: int, stack: contextlib.ExitStack) -> Trainer:
         folder = self.workdir / f"member{bag}" if len(self._bags) > 1 else self.workdir
