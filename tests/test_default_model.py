@@ -57,10 +57,11 @@ def test_scenes_from_wholly_masked_features_come_with_a_warning(model, caplog):
 
 
 def test_what_is_required_on_real_films(model, shared):
-    figures = benchmark.requirements(model, benchmark.load(shared / "data", "bbc", "ovsd"))
+    figures = benchmark.requirements(model, benchmark.design_films(shared / "data"))
+    figures |= benchmark.accuracy(model, benchmark.load(shared / "data", "bbc", "ovsd"))
     least = {
         "AP": 0.5,
-        "F1": 0.47,
+        "F1": 0.49,
         "mIoU": 0.6,
         "scores / boundaries": 0.8,
         "A clear signal as place: AP": 0.98,
@@ -68,7 +69,7 @@ def test_what_is_required_on_real_films(model, shared):
         "A clear third modality: change in AP": 0.4,
         "Noise as a third modality: change in AP": -0.01,
         "One scene of 8 or more shots stays whole": 0.6,
-        "Two scenes are split within one shot": 0.58,
+        "Two scenes are split within one shot": 0.6,
     }
     assert {key: figures[key] for key in least if figures[key] < least[key]} == {}
     assert figures["scores / boundaries"] <= 1.25
