@@ -110,6 +110,8 @@ def test_labels_fine_tune_the_default_model(movie, tmp_path):
     tuned, shipped = (lgss_jax.segment(exported, one).film for one in (model, "default"))
     assert not np.allclose(tuned.scores, shipped.scores, atol=1e-3)
     assert lgss_jax.score([tuned.replace(boundary=truth.boundary)])["ap"] > 0.7
+    card = lgss_jax.export_model(tmp_path / "run", tmp_path / "upload")[1].read_text()
+    assert "features from any encoder" in card and "profiles" not in card
 
 
 def test_exported_labels_are_a_movienet_folder(movie, toy_weights, tmp_path):

@@ -9,6 +9,7 @@ from lgss_jax import __version__
 from lgss_jax.config import Record, holds_code
 from lgss_jax.errors import local_path
 from lgss_jax.metrics import METRICS
+from lgss_jax.scenes.model import SceneModel
 from lgss_jax.scenes.model_file import MODEL_FILE, find_model, read_model, write_model
 from lgss_jax.support.files import refuse_existing, write_text
 from lgss_jax.training.evaluation import METRICS_FILE
@@ -35,10 +36,12 @@ def export_model(workdir: str | Path, output: str | Path, *, overwrite: bool = F
     record = (
         read_record(workdir) if (workdir / RECORD_FILE).exists() else {"config": {"model": header["model"]}}
     )
+    needs_code = holds_code(header["model"])
     template = jinja2.Template(_TEMPLATE.read_text(encoding="utf-8"), trim_blocks=True)
     card = template.render(
         version=__version__,
-        needs_code=holds_code(header["model"]),
+        needs_code=needs_code,
+        takes_any_features=not needs_code and SceneModel.load(file).takes_any_features,
         metrics=METRICS,
         scores=_test_scores(workdir),
         films=record.get("films"),
