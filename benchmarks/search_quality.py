@@ -1,7 +1,6 @@
 """Each query in search_data/ lists a moment of every shot that shows it. They also serve as examples."""
 
 import json
-import os
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -37,12 +36,9 @@ def quality(data: Path, half: str, folder: Path) -> None:
     narrated = _index(data, folder / "narrated", narrated=True)
     with mock.patch.object(analysis, "_stored_extra_frames", return_value={}):
         middle_frames = _index(data, folder / "middle")
-        with mock.patch.dict(os.environ, LGSS_ENCODER_INPUT="0.1"):
-            plain = _index(data, folder / "plain")
     queries = _queries(Searcher(default), half)
     by_words = {
-        "plain SigLIP on middle frames": Searcher(plain, Ranking(("siglip",))),
-        "+ pooling in strips": Searcher(middle_frames, Ranking(("siglip",))),
+        "plain SigLIP on middle frames": Searcher(middle_frames, Ranking(("siglip",))),
         "+ more frames of long shots": Searcher(default, Ranking(("siglip",))),
         "+ feedback (default)": Searcher(default),
         "--thorough": Searcher(thorough),

@@ -114,7 +114,7 @@ def test_xclip(pictures):
 
 @pytest.mark.parametrize("name", [DEFAULT_WEIGHTS["search"], "google/siglip2-base-patch16-224"])
 def test_siglip(pictures, name):
-    ours, theirs, _ = both("place", "siglip", transformers.SiglipModel, name)  # Pooled as theirs is.
+    ours, theirs, _ = both("search", "siglip", transformers.SiglipModel, name)
     inputs = transformers.SiglipImageProcessorPil.from_pretrained(name)(pictures[:3], return_tensors="pt")
     assert_alike(ours.embed(pictures[:3]), theirs.get_image_features(**inputs))
     sentences = ["A man and a woman on a bridge.", "it's a ROCKET, lifting-off"]

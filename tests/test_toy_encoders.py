@@ -174,15 +174,6 @@ def test_siglip_of_a_size_that_is_no_multiple_of_its_patch(toy_weights, pictures
     np.testing.assert_allclose(describe("place", {"place": odd}, pictures), expected, atol=0.02)
 
 
-def test_search_pools_strips_but_for_an_index_that_was_made_without(toy_weights, pictures):
-    weights = Weights({"search": toy_weights["search"], "place": toy_weights["search"]})
-    plain, new = (weights.open(role, "siglip") for role in ("place", "search"))
-    stored = weights.open("search", "siglip", made_by=released_form(plain.identity))
-    whole, in_strips, as_stored = (network(each).embed(pictures) for each in (plain, new, stored))
-    np.testing.assert_allclose(as_stored, whole, atol=0.02)
-    assert not np.allclose(in_strips, whole, atol=0.02) and not same_encoder(new.identity, stored.identity)
-
-
 def test_siglip2_closes_a_sentence_with_its_end_token_and_keeps_its_released_input(toy_weights, tmp_path):
     text = {"num_attention_heads": 2, "vocab_size": 256_000}
     folder = edited(toy_weights["search"], tmp_path / "siglip2", text_config=text)
@@ -192,7 +183,7 @@ def test_siglip2_closes_a_sentence_with_its_end_token_and_keeps_its_released_inp
     checkpoint = Weights({"search": folder}).open("search", "siglip")
     assert network(checkpoint).tokens("A a!").tolist() == [2, 2, 3, 1, 0, 0, 0, 0]
     assert network(checkpoint).tokens("a " * 20).tolist() == [2] * 7 + [1]
-    released = released_form(checkpoint.identity).replace("/3", "/1")
+    released = released_form(checkpoint.identity).replace("/2", "/1")
     assert not same_encoder(released, checkpoint.identity)
     assert same_encoder(
         released, Weights({"search": folder}).open("search", "siglip", made_by=released).identity

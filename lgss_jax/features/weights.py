@@ -42,8 +42,7 @@ class Weights(NamedTuple):
         named = str(self.overrides.get(role, ""))
         if named == recorded.partition("@")[0]:
             named = recorded
-        address = named or recorded or DEFAULT_WEIGHTS[role]
-        return open_checkpoint(address, kinds, stored if sources else None, for_search=role == "search")
+        return open_checkpoint(named or recorded or DEFAULT_WEIGHTS[role], kinds, stored if sources else None)
 
 
 @functools.lru_cache(len(DEFAULT_WEIGHTS))

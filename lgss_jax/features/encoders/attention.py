@@ -10,7 +10,6 @@ from lgss_jax.features.encoders.checkpoint import Tensors
 from lgss_jax.features.encoders.layers import Linear, Tokens, precision_for
 
 Heads = Float[Array, "batch head token depth"]
-Visible = Bool[Array, "*query key"]
 
 _USUAL_NAMES = ("q_proj", "k_proj", "v_proj", "out_proj")
 _CPU_QUERY_BLOCK = 256
@@ -40,7 +39,7 @@ class Attention(struct.PyTreeNode):
         placed = x if position is None else x + position
         return Memory(self._split(self.key(placed)), self._split(self.value(x)))
 
-    def __call__(self, x: Tokens, memory: Memory, visible: Visible | None = None) -> Tokens:
+    def __call__(self, x: Tokens, memory: Memory, visible: Bool[Array, " key"] | None = None) -> Tokens:
         queries = self._split(self.query(x)) * memory.keys.shape[-1] ** -0.5
         blocks = [queries]
         if queries.shape[2] == _CPU_QUERY_BLOCK + 1:
@@ -52,7 +51,7 @@ class Attention(struct.PyTreeNode):
     def _split(self, x: Tokens) -> Heads:
         return x.reshape(*x.shape[:2], self.heads, -1).swapaxes(1, 2)
 
-    def _mix(self, queries: Heads, memory: Memory, visible: Visible | None) -> Heads:
+    def _mix(self, queries: Heads, memory: Memory, visible: Bool[Array, " key"] | None) -> Heads:
         """With `jax.nn.dot_product_attention` here, a whole DINOv2 layer takes up to 30% longer on a CPU.
 
         That normalises every weight, where this normalises the result.

@@ -21,8 +21,6 @@ from lgss_jax.features.identity import RELEASED_INPUT, Identity, Provenance
 
 _SAMPLES, _SAMPLE_BYTES = 256, 4096
 _BOOKKEEPING = ("_name_or_path", "transformers_version")  # Saving a model again changes these alone.
-STRIPS_INPUT = 3
-"""The version in which SigLIP pools strips of a picture as well as the whole."""
 _GEMMA_VOCABULARY = 256_000
 _TIMM_RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")  # timm gives no model_type.
 
@@ -38,7 +36,7 @@ class Checkpoint:
 
     Attributes:
       float32: Rules out bfloat16, which is otherwise used where it is faster.
-      input_version: Which preparation of pictures the network applies; for SigLIP, which pooling too.
+      input_version: Which preparation of pictures the network applies.
     """
 
     files: ModelFiles
@@ -121,15 +119,12 @@ class _Config(dict[str, Any]):
         raise InputError(f"{self._model}: its {CONFIG} has no '{key}'")
 
 
-def open_checkpoint(
-    address: str, kinds: tuple[str, ...], stored: Identity | None = None, *, for_search: bool = False
-) -> Checkpoint:
+def open_checkpoint(address: str, kinds: tuple[str, ...], stored: Identity | None = None) -> Checkpoint:
     """The model at FOLDER, NAME or NAME@REVISION. The same files give the same object, so they load once.
 
     Args:
       kinds: The architectures that will do.
       stored: Has it run as it did when the features with this identity were made.
-      for_search: Whether its vectors are to be matched with words.
 
     Raises:
       InputError: If it cannot be found, or is of another architecture.
@@ -140,14 +135,12 @@ def open_checkpoint(
         raise InputError(f"{address}: is a {plain.kind} model, where {' or '.join(kinds)} is needed")
     if stored:
         return _shared(Checkpoint(files, stored.float32 or _float32_is_asked(), stored.input_version))
-    return _shared(Checkpoint(files, _float32_is_asked(), _input_version(plain, for_search)))
+    return _shared(Checkpoint(files, _float32_is_asked(), _input_version(plain)))
 
 
-def _input_version(checkpoint: Checkpoint, for_search: bool) -> int:
+def _input_version(checkpoint: Checkpoint) -> int:
     if _setting("LGSS_ENCODER_INPUT", "auto", "0.1") == "0.1":
         return RELEASED_INPUT
-    if for_search:
-        return STRIPS_INPUT
     return 2 if checkpoint.kind == "dinov2" or checkpoint.is_siglip2 else RELEASED_INPUT
 
 

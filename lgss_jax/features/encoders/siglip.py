@@ -1,7 +1,6 @@
 """SigLIP and SigLIP 2: pictures and sentences in one space. Each tower is loaded only when it is used."""
 
 import functools
-import math
 import string
 from collections.abc import Sequence
 from typing import Self
@@ -10,22 +9,20 @@ import jax.numpy as jnp
 import numpy as np
 import tokenizers
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 from PIL import Image
 
 from lgss_jax.features.encoders.attention import Attention
 from lgss_jax.features.encoders.batching import Batched, fastest_dtype
-from lgss_jax.features.encoders.checkpoint import STRIPS_INPUT, Checkpoint, Tensors
+from lgss_jax.features.encoders.checkpoint import Checkpoint, Tensors
 from lgss_jax.features.encoders.hub import read_tokenizer
 from lgss_jax.features.encoders.layers import FeedForward, LayerNorm, Linear, PatchEmbedding, Tokens, Weight
 from lgss_jax.features.encoders.pixels import SYMMETRIC, Pixels
 from lgss_jax.features.encoders.transformer import LAST_TOKEN, Encoder, EncoderLayer, Settings
-from lgss_jax.features.identity import RELEASED_INPUT
 from lgss_jax.support.compilation import tuned_jit
 
 _END_TOKEN = 1  # In both vocabularies.
 _GEMMA_PADDING = 0  # SigLIP 2 has Gemma's tokenizer.
-_STRIP_WIDTH = 0.4  # Of the picture's. Chosen on the tuning half of the benchmark's queries.
 
 
 def _settings(checkpoint: Checkpoint, tower: str) -> Settings:
@@ -61,25 +58,10 @@ class _AttentionPool(struct.PyTreeNode):
         )
 
     @tuned_jit
-    def __call__(self, x: Tokens, regions: Bool[Array, "region token"]) -> Float[Array, "batch width"]:
-        """The mean of the regions' vectors."""
-        probes = jnp.broadcast_to(self.probe, (len(x), len(regions), x.shape[-1]))
-        pooled = self.attention(probes, self.attention.memory(x), regions)
-        return (pooled + self.feed_forward(self.norm(pooled))).mean(axis=1)
-
-
-def _regions(tokens: int, *, with_strips: bool) -> Bool[np.ndarray, "region token"]:
-    """The whole picture or, for search, overlapping strips at its left, middle and right.
-
-    Pooling dwells on a picture's main subject. With a vector for each strip, what is beside it counts too.
-    """
-    if not with_strips:
-        return np.ones((1, tokens), bool)
-    side = math.isqrt(tokens)
-    width = math.ceil(side * _STRIP_WIDTH)
-    lefts = np.array([0, (side - width) // 2, side - width])[:, None]
-    column = np.arange(tokens) % side
-    return (lefts <= column) & (column < lefts + width)
+    def __call__(self, x: Tokens) -> Float[Array, "batch width"]:
+        probes = jnp.broadcast_to(self.probe, (len(x), 1, x.shape[-1]))
+        pooled = self.attention(probes, self.attention.memory(x))
+        return (pooled + self.feed_forward(self.norm(pooled)))[:, 0]
 
 
 class _VisionTower(struct.PyTreeNode):
@@ -87,21 +69,18 @@ class _VisionTower(struct.PyTreeNode):
     positions: Weight
     encoder: Encoder
     pool: _AttentionPool
-    regions: Bool[np.ndarray | Array, "region token"]
 
     @classmethod
     def read(cls, tensors: Tensors, settings: Settings) -> Self:
-        positions = tensors["embeddings.position_embedding.weight"]
         return cls(
             PatchEmbedding.read(tensors / "embeddings.patch_embedding"),
-            positions,
+            tensors["embeddings.position_embedding.weight"],
             _read_encoder(tensors, "post_layernorm", settings),
             _AttentionPool.read(tensors / "head", settings),
-            _regions(len(positions), with_strips=tensors.checkpoint.input_version == STRIPS_INPUT),
         )
 
     def __call__(self, pixels: Pixels) -> Float[Array, "batch width"]:
-        return self.pool(self.encoder(self._tokens(pixels)), self.regions)
+        return self.pool(self.encoder(self._tokens(pixels)))
 
     @tuned_jit
     def _tokens(self, pixels: Pixels) -> Tokens:
@@ -149,9 +128,9 @@ class Siglip:
 
     def embed(self, pictures: Sequence[Image.Image]) -> Float[np.ndarray, "picture width"]:
         size = self._checkpoint.config.get("vision_config", {}).get("image_size", 224)
-        # SigLIP 2 was trained with bilinear resizing, which release 0.1 did not give it.
-        is_bilinear = self._checkpoint.is_siglip2 and self._checkpoint.input_version != RELEASED_INPUT
-        resample = Image.Resampling.BILINEAR if is_bilinear else Image.Resampling.BICUBIC
+        # SigLIP 2 was trained with bilinear resizing, which is version 2 of the input.
+        is_bicubic = self._checkpoint.input_version == 1
+        resample = Image.Resampling.BICUBIC if is_bicubic else Image.Resampling.BILINEAR
         return self.embed_pixels([np.asarray(picture.resize((size, size), resample)) for picture in pictures])
 
     @functools.cached_property
