@@ -43,7 +43,8 @@ class MovieScenes(FilmBuilder):
     MANUAL_DOWNLOAD_INSTRUCTIONS = (
         "Get scene318 from movienet.github.io under its terms. The folder holds labels (label318, or BaSSL's "
         "anno.*.ndjson) and features (any of place_feat, cast_feat, act_feat and aud_feat; or MASRC's "
-        "ImageNet_shot.pkl and Places_shot.pkl; or keyframes in 240P_frames). Eluvio's .pkl files hold both."
+        "ImageNet_shot.pkl and Places_shot.pkl; or keyframes in 240P_frames). Eluvio's .pkl files hold both. "
+        "For arrays of your own, use `lgss prepare arrays`."
     )
     CITATION = """@inproceedings{rao2020local,
   title = {A Local-to-Global Approach to Multi-modal Movie Scene Segmentation},

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from conftest import lgss
 
 import lgss_jax
 
@@ -48,3 +49,7 @@ def test_imports_point_back_along_the_flow_of_data():
                 if order.index(imported) > order.index(layer):
                     forwards.append(f"{path.relative_to(PACKAGE)} imports {node.module}")
     assert not forwards
+
+
+def test_the_command_says_its_version():
+    assert lgss("--version").stdout.split() == ["lgss-jax", lgss_jax.__version__]

@@ -106,7 +106,7 @@ def test_a_range_of_a_video_and_of_its_features(movie):
 
 
 def test_a_count_that_contradicts_the_decisions_names_the_film():
-    with pytest.raises(InputError, match=f"^{FILM.source}: the decisions allow 2 to"):
+    with pytest.raises(InputError, match=f"^{FILM.source}: the decisions allow 2 to {len(FILM)} scenes"):
         segment(FILM, scenes=1, labels=Corrections({int(FILM.shots[5, 0]): 1}))
 
 

@@ -1,9 +1,11 @@
 """The `lgss` command: it parses and prints. Commands import their work only when they run."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+from lgss_jax import __version__
 from lgss_jax.cli import data, labels, library, research, videos
 from lgss_jax.cli.output import describe_error
 from lgss_jax.cli.process import set_up
@@ -11,7 +13,6 @@ from lgss_jax.errors import InputError
 from lgss_jax.support.progress import log
 
 app = typer.Typer(
-    help="Split films into shots and scenes.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -21,6 +22,21 @@ app.add_typer(library.app)
 app.add_typer(labels.app)
 app.add_typer(data.app)
 app.add_typer(research.app)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"lgss-jax {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Split films into shots and scenes."""
 
 
 def main(*command: str) -> None:

@@ -35,6 +35,8 @@ from lgss_jax.errors import InputError
 from lgss_jax.support.inputs import VIDEO_SUFFIXES
 from lgss_jax.support.progress import log
 
+_MANY_SHOTS = 20  # For one scene.
+
 app = typer.Typer()
 
 
@@ -206,6 +208,9 @@ def segment(
         )
         breaks = exporter.find_breaks(result)
         print_scenes(result.as_record(), as_json, breaks)
+        is_steered = detail or scenes or min_length or labels
+        if len(result.spans) == 1 and len(result.film) >= _MANY_SHOTS and not is_steered:
+            log.info("%s: no boundary stands out. If you expect some, try --detail 1 or --scenes", source)
         exporter.write(result, source, folder, breaks)
 
     for_each_with_folder(inputs, exporter.output, report, VIDEO_SUFFIXES | {".npz"})

@@ -46,7 +46,7 @@ def regroup(draft: Draft, decided: Int[np.ndarray, " cut"], *, adapt: bool = Tru
 
     rivals = (_around(confirmed, np.ones(3)) > 0) & (decided == UNKNOWN)
     wanted_scenes = draft.grouping.scenes if draft.grouping else None
-    if wanted_scenes and wanted_scenes > ((decided != 0) & ~rivals).sum() + 1:
+    if wanted_scenes and not confirmed.sum() < wanted_scenes <= ((decided != 0) & ~rivals).sum() + 1:
         return draft.group(decided, log_odds)
     grouped = draft.group(np.where(rivals, 0, decided), log_odds)
     grouped.scores[rivals] = np.minimum(probability(log_odds[rivals] + _bonus(draft)), _RIVAL_SCORE)

@@ -112,7 +112,7 @@ def _films_to_score(record: Record | None, split: str, data: str | Path | None) 
         found = {split: [by_name[name] for name in record["films"][split]]}
     films = found.get(UNSPLIT) or found.get(split)
     if not films:
-        raise InputError(f"{path}: the {split} split is empty")
+        raise InputError(f"{path}: the {split} split is empty; give other films with --data")
     return films
 
 
