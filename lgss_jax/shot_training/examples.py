@@ -1,5 +1,6 @@
 """Training examples for the shot detector: generated edits, really compressed and really decoded."""
 
+import functools
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,7 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lgss_jax.shot_training.broadcast import UNSEEN, Frames, Labels, broadcast
-from lgss_jax.shot_training.footage import FRAME_SIZE, ShotMaker, long_take, still_or_card, still_shot
+from lgss_jax.shot_training.footage import (
+    FRAME_SIZE,
+    ShotMaker,
+    long_take,
+    panning_shot,
+    still_or_card,
+    still_shot,
+)
 from lgss_jax.shot_training.takes import Take
 from lgss_jax.shot_training.talks import Interview, JumpingTake
 from lgss_jax.shots.frame_labels import CUT, LABELS, NONE, candidates
@@ -59,17 +67,27 @@ def _interview(random: Random, takes: Sequence[Take]) -> Shoot:
     return (JumpingTake if takes and happens(random, 0.5) else Interview)(random, takes, FRAME_SIZE)
 
 
+def _stills(random: Random, takes: Sequence[Take]) -> Shoot:
+    card_chance = random.choice([0, 0.3, 1])
+    return lambda frames: still_or_card(random, takes, card_chance).repeat(frames, axis=0)
+
+
+def _each(shot: Callable[[Random, Sequence[Take], int], Clip]) -> Callable[[Random, Sequence[Take]], Shoot]:
+    """The camera for shots that have nothing to do with one another."""
+    return lambda random, takes: functools.partial(shot, random, takes)
+
+
 _GENRES = {
-    "drama": _Genre(0.39, ShotMaker, 12, Style()),
+    "drama": _Genre(0.29, ShotMaker, 12, Style()),
     "trailer": _Genre(
-        0.13, ShotMaker, 20, Style(dissolves=0.5, wipes=0.08, haste=0.6, frames=(5, 40), longest=60)
+        0.11, ShotMaker, 20, Style(dissolves=0.5, wipes=0.08, haste=0.6, frames=(5, 40), longest=60)
     ),
     "montage": _Genre(
-        0.05, ShotMaker, 40, Style(dissolves=0.05, wipes=0, blanks=0.03, haste=0.5, frames=(6, 30))
+        0.04, ShotMaker, 40, Style(dissolves=0.05, wipes=0, blanks=0.03, haste=0.5, frames=(6, 30))
     ),
     "long takes": _Genre(
-        0.21,
-        lambda random, takes: lambda frames: long_take(random, takes, frames),
+        0.17,
+        _each(long_take),
         4,
         Style(dissolves=0.1, wipes=0, blanks=0.03, haste=0, frames=(80, 240)),
     ),
@@ -77,55 +95,45 @@ _GENRES = {
         0.11, _interview, 12, Style(dissolves=0.05, wipes=0, blanks=0.02, haste=0, frames=(20, 90)), 0.02
     ),
     "slides": _Genre(
-        0.05,
+        0.04,
         lambda random, _: Deck(random, FRAME_SIZE),
         12,
         Style(dissolves=0.12, wipes=0.05, blanks=0, haste=0, frames=(20, 90), longest=40),
         0.005,
     ),
     "photographs": _Genre(
-        0.06,
-        lambda random, takes: lambda frames: still_shot(random, takes, frames),
+        0.04,
+        _each(still_shot),
         12,
         Style(dissolves=0.2, wipes=0.1, blanks=0.1, haste=0.1, frames=(10, 90)),
     ),
-}
-
-
-def _stills(random: Random, takes: Sequence[Take]) -> Shoot:
-    card_chance = random.choice([0, 0.3, 1])
-    return lambda frames: still_or_card(random, takes, card_chance).repeat(frames, axis=0)
-
-
-# What the first stage of training leaves weakest. A quick run of stills looks like animation on threes.
-_HARD_GENRES = {
-    "cards": _Genre(0.3, _stills, 20, Style(dissolves=0, wipes=0, blanks=0.05, haste=0.2, frames=(5, 40))),
+    "pans": _Genre(
+        0.11, _each(panning_shot), 7, Style(dissolves=0.2, wipes=0.05, blanks=0.03, haste=0, frames=(50, 140))
+    ),
+    "wipes": _Genre(
+        0.04, ShotMaker, 10, Style(dissolves=0.1, wipes=0.8, blanks=0, haste=0.1, frames=(10, 50))
+    ),
+    "cards": _Genre(0.02, _stills, 20, Style(dissolves=0, wipes=0, blanks=0.05, haste=0.2, frames=(5, 40))),
+    # A quick run of stills looks like animation on threes.
     **{
         f"stills on {hold}s": _Genre(
-            0.1, _stills, 25, Style(dissolves=0, wipes=0, blanks=0, haste=0, frames=(hold, hold + 1))
+            0.01, _stills, 25, Style(dissolves=0, wipes=0, blanks=0, haste=0, frames=(hold, hold + 1))
         )
         for hold in (2, 3, 4)
     },
-    "wipes": _Genre(
-        0.25, ShotMaker, 10, Style(dissolves=0.1, wipes=0.8, blanks=0, haste=0.1, frames=(10, 50))
-    ),
-    "rostrum": _GENRES["photographs"]._replace(
-        chance=0.15, shots=5, style=Style(blanks=0, haste=0, frames=(60, 140))
-    ),
 }
 
 
-def make_examples(seed: int, takes: Sequence[Take], *, hard: bool = False) -> list[Example]:
+def make_examples(seed: int, takes: Sequence[Take]) -> list[Example]:
     """Generates a film and measures it twice: forwards, and backwards under other treatments.
 
     The second costs far less than a new film would. The same arguments give the same examples.
 
     Args:
       takes: Real shots to use beside generated ones. There may be none.
-      hard: Make a film of one of the genres that the second stage of training adds.
     """
     random = np.random.default_rng(seed)
-    genres = list((_HARD_GENRES if hard else _GENRES).values())
+    genres = list(_GENRES.values())
     genre = genres[random.choice(len(genres), p=[genre.chance for genre in genres])]
     transitions: list[Transition] = []
     pieces = edit(random, genre.camera(random, takes), genre.shots, transitions, genre.style)

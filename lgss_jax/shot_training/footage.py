@@ -13,7 +13,7 @@ from jaxtyping import Int
 from PIL import Image
 
 from lgss_jax.shot_training.takes import Take, any_of, replay
-from lgss_jax.synthetic.camera import Camera
+from lgss_jax.synthetic.camera import Camera, crossing
 from lgss_jax.synthetic.distractions import caption_picture, distract, rolling_credits
 from lgss_jax.synthetic.layers import Clip, Layer, render
 from lgss_jax.synthetic.painting import paint, random_palette
@@ -26,6 +26,7 @@ FRAME_SIZE = (_WIDTH, _HEIGHT)
 _NEW_SCENE_CHANCE = 0.4
 _REAL_SCENE_CHANCE = 0.5
 _CARD_CHANCE = 0.04
+_PAN_CHANCE = 0.07
 _SHORTEST_CARD = 15  # In frames. A shorter one could not be told from a flash.
 
 # Each is chosen from evenly, so a repeated value is likelier.
@@ -82,6 +83,9 @@ class ShotMaker:
         if frames >= _SHORTEST_CARD and happens(random, _CARD_CHANCE):
             self._scene = None
             return self._card(frames)
+        if happens(random, _PAN_CHANCE):
+            self._scene = None
+            return panning_shot(random, self._takes, frames)
         if scene.take is None:
             clip = scene.world.shoot(random, frames, FRAME_SIZE)
         else:
@@ -128,11 +132,22 @@ def still_shot(random: Random, takes: Sequence[Take], frames: int) -> Clip:
         picture = _pictures(replay(random, any_of(random, takes), 1))[0]
     else:
         picture = paint(random, random_palette(random), (5 * _WIDTH, 3 * _HEIGHT), flat=happens(random, 0.3))
-    camera = Camera.random(random, frames, energy=0.3, gliding=happens(random, 0.45))
+    camera = Camera.random(random, frames, energy=0.5)
     layer = camera.backdrop_layer(
         [picture], start=random.random(2), width=_WIDTH * log_uniform(random, 0.45, 1.6)
     )
     return _Grade.random(random).applied(render([layer], FRAME_SIZE)).clip(0, 255)
+
+
+def panning_shot(random: Random, takes: Sequence[Take], frames: int) -> Clip:
+    """A long pan or tilt, which replaces the picture as a transition does: over a still, or over action."""
+    if takes and happens(random, 0.7):
+        take = replay(random, any_of(random, takes), 1 if happens(random, 0.65) else frames)
+        pictures = _pictures(take[:, :: random_sign(random), :: random_sign(random)])
+    else:
+        pictures = [World.random(random, _WIDTH).backdrop]
+    clip = render([crossing(random, pictures, frames)], FRAME_SIZE)
+    return _Grade.random(random).applied(clip).clip(0, 255)
 
 
 def still_or_card(random: Random, takes: Sequence[Take], card_chance: float) -> Clip:
@@ -150,23 +165,24 @@ def long_take(random: Random, takes: Sequence[Take], frames: int) -> Clip:
         layers = _real_long_take(random, takes, world, frames)
     else:
         layers = _generated_long_take(random, world, frames)
-    gain = random.choice([0.4, 1, 1, 1])
-    clip = render(layers, FRAME_SIZE) * np.float32(gain)
+    clip = render(layers, FRAME_SIZE)
+    if happens(random, 0.5):
+        clip = _Grade.random(random).applied(clip)
     if happens(random, 0.1):
         rolling_credits(random, clip)
     return distract(random, clip)
 
 
 def _real_long_take(random: Random, takes: Sequence[Take], world: World, frames: int) -> list[Layer]:
-    camera = Camera.random(random, frames, energy=0.15)  # The take has movement of its own.
+    camera = Camera.random(random, frames, energy=0.35)  # The take has movement of its own.
     weights = np.sqrt([len(take) for take in takes])  # Long takes are preferred, but do not crowd out others.
     take = takes[random.choice(len(takes), p=weights / weights.sum())]
     take = replay(random, take, frames, speed=random.choice([1, 1, 2]))
     mirroring, channels = random_sign(random), random.permutation(3)
     backdrop = camera.backdrop_layer(
-        _pictures(take[:, :, ::mirroring, channels]),
+        _pictures(take[:, :: random_sign(random), ::mirroring, channels]),
         start=random.random(2),
-        width=take.shape[2] * random.choice([0.6, 0.8, 1, 1]),
+        width=take.shape[2] * random.choice([0.35, 0.5, 0.7, 1, 1]),
     )
     entrances = [world.entrance(random, camera) for _ in range(random.choice([0, 0, 1]))]
     return [backdrop, *entrances]

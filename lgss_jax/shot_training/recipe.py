@@ -28,10 +28,8 @@ from lgss_jax.shots.transitions import Record, score_transitions
 from lgss_jax.support.files import atomic_path
 from lgss_jax.support.progress import progress_bar
 
-# A second, shorter stage of training goes on from the first, with films of the hard genres added.
-_FILMS, _HARD_FILMS = 1170, 240
-_STEPS, _HARD_STEPS = 15_000, 2500
-_FIRST_HARD_SEED = 1_000_000
+_FILMS = 1500
+_STEPS = 16_000
 _HELD_OUT_EVERY = 12  # One film in so many is not trained on. It calibrates the confidences.
 _TAKE_SIZE = (160, 90)  # Larger than the examples' frames, to leave the camera room.
 
@@ -59,7 +57,7 @@ def _read_examples(path: Path) -> list[Example]:
 
 
 def _write_examples(footage: Footage, seed: int, path: Path) -> None:
-    examples = make_examples(seed, _worker_takes(footage), hard=seed >= _FIRST_HARD_SEED)
+    examples = make_examples(seed, _worker_takes(footage))
     with atomic_path(path) as scratch:
         np.savez(scratch, *itertools.chain.from_iterable(examples))
 
@@ -88,13 +86,11 @@ def real_films(footage: Footage) -> list[list[Example]]:
         ]
 
 
-def train(
-    films: Sequence[Sequence[Example]], steps: int, seed: int = 0, start: Weights | None = None
-) -> tuple[Weights, Record]:
+def train(films: Sequence[Sequence[Example]], steps: int, seed: int = 0) -> tuple[Weights, Record]:
     """Calibrated weights, and their scores on the held-out films."""
     held_out = [example for film in films[::_HELD_OUT_EVERY] for example in film]
     others = [example for number, film in enumerate(films) if number % _HELD_OUT_EVERY for example in film]
-    weights = fit(others, steps, seed, start)
+    weights = fit(others, steps, seed)
     with threadpool_limits(1, "blas"):
         weights["calibration"] = calibration(weights, held_out)
         return weights, scores(weights, held_out)
@@ -135,15 +131,10 @@ def main() -> None:
     options = parser.parse_args()
     footage = tuple((video, feature_file) for video, feature_file in options.footage)
 
-    def generated(first_seed: int, films: int) -> list[list[Example]]:
-        seeds = range(first_seed, first_seed + round(options.scale * films))
-        with tempfile.TemporaryDirectory() as scratch:
-            return generate(seeds, footage, options.examples or Path(scratch), options.workers)
-
-    films = generated(0, _FILMS) + real_films(footage)
-    weights, _ = train(films, round(options.scale * _STEPS), options.seed)
-    films += generated(_FIRST_HARD_SEED, _HARD_FILMS)
-    weights, held_out_scores = train(films, round(options.scale * _HARD_STEPS), options.seed + 1, weights)
+    with tempfile.TemporaryDirectory() as scratch:
+        seeds = range(round(options.scale * _FILMS))
+        films = generate(seeds, footage, options.examples or Path(scratch), options.workers)
+    weights, held_out_scores = train(films + real_films(footage), round(options.scale * _STEPS), options.seed)
     save(weights, options.output)
     print("On held-out films:", held_out_scores)
 

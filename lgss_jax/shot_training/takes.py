@@ -25,6 +25,8 @@ _UNLISTED = {
         (11182, 11198),
         (11724, 11822),
         (13915, 13942),
+        (10612, 10615),  # A cut that the list places a frame early.
+        (10673, 10677),  # A whip pan that it gives as a cut.
     )
 }
 

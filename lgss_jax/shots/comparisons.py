@@ -32,6 +32,14 @@ def shifted(
     return series[MARGIN + offset : frames - MARGIN + offset]
 
 
+def straddling(
+    series: Float[np.ndarray, "frame ..."], lag: int, margin: int = MARGIN
+) -> tuple[Float[np.ndarray, "inner ..."], Float[np.ndarray, "inner ..."]]:
+    """For each inner frame, the two entries `lag` apart around it. At lag 1, the last and its own."""
+    before, inner = margin - (lag + 1) // 2, len(series) - 2 * margin
+    return series[before : before + inner], series[before + lag : before + lag + inner]
+
+
 def ranked(name: str, blocks: Float[np.ndarray, "inner block"], ranks: tuple[int, ...]) -> Signals:
     """Order statistics of the blocks, which say how much of the picture is affected but not which part."""
     ordered = np.sort(blocks, axis=1)

@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Float
 
-from lgss_jax.shots.comparisons import MARGIN, NOISE, Signals, mean_product, ranked, shifted
-from lgss_jax.shots.pictures import SIZE, Images, Pictures, as_rows, block_means
+from lgss_jax.shots.comparisons import MARGIN, NOISE, Signals, mean_product, ranked, shifted, straddling
+from lgss_jax.shots.pictures import SIZE, Images, Pictures, as_rows, block_means, gradients
 
 # Of the 16 blocks sorted by their change, those that are reported. A cut moves even the stillest.
 _MOTION_RANKS = (0, 3, 7, 11, 15)
@@ -12,6 +12,8 @@ _REGION_RANKS = (1, 5, 14)
 _REGION_REACHES = (1, 3, 8, 24)
 _STRUCTURE_LAGS = (1, 8, 32)
 _STRUCTURE_RANKS = (1, 4, 8, 14)
+_SLOW_LAGS = (4, 12)  # From one frame to the next, a slow dissolve or drift is lost in the noise.
+_SHIFT_LAGS = (1, *_SLOW_LAGS)
 _FAINT_DETAIL = 2e-5  # A block with less energy than this has no structure to compare.
 _LEAST_PATH = 1e-3  # These two keep the ratios and logs of a still picture finite.
 _LEAST_BLOCK_CHANGE = 2e-3
@@ -22,6 +24,8 @@ _CORRELATION_CEILING = 1.01  # Just above a perfect match, so that the log is fi
 # The Fourier transform wraps around, so the picture's borders are faded out first.
 _WINDOW = np.hanning(SIZE + 2)[1:-1] ** 0.5
 _TAPER = np.outer(_WINDOW, _WINDOW).astype(np.float32)
+_OFFSETS = np.abs(np.fft.fftfreq(SIZE))  # Of each row or column of a correlation, in picture widths.
+_SHIFT_LENGTHS = np.hypot.outer(_OFFSETS, _OFFSETS).ravel()
 
 
 def regional_change(pictures: Pictures) -> Signals:
@@ -53,52 +57,61 @@ def regional_change(pictures: Pictures) -> Signals:
 
 def regional_structure(pictures: Pictures) -> Signals:
     """How well each block's detail survives. Light, smoke and a passing figure leave some blocks alike."""
-    detail, frames = pictures.detail, pictures.frames
+    detail = pictures.detail
     energy = block_means(detail * detail) + _FAINT_DETAIL
     for lag in _STRUCTURE_LAGS:
-        earlier, later = -((lag + 1) // 2), lag // 2
-        product = block_means(shifted(detail, earlier, frames) * shifted(detail, later, frames))
-        energies = shifted(energy, earlier, frames) * shifted(energy, later, frames)
+        product = block_means(np.multiply(*straddling(detail, lag)))
+        energies = np.multiply(*straddling(energy, lag))
         distance = np.log(_CORRELATION_CEILING - (product + _FAINT_DETAIL) / np.sqrt(energies))
         yield from ranked(f"regions/structure_{lag}", distance, _STRUCTURE_RANKS)
 
 
 def local_motion(pictures: Pictures) -> Signals:
-    """Per block, the change since the last frame, and the residual once the best small shift is taken out.
+    """How much of the change a small shift explains: since the last frame, and coarsely over longer spans."""
+    yield from _small_shifts("motion", pictures.luma, pictures.gradients, lag=1)
+    coarse_gradients = gradients(pictures.coarse_luma)
+    for lag in _SLOW_LAGS:
+        yield from _small_shifts(f"motion_{lag}", pictures.coarse_luma, coarse_gradients, lag)
+
+
+def _small_shifts(name: str, luma: Images, slopes: tuple[Images, Images], lag: int) -> Signals:
+    """Per block, the change over `lag` frames, and the residual once the best small shift is taken out.
 
     The shift is the least-squares solution of Lucas and Kanade. As in their equations, x and y are the
     gradients, t is the change in time, and xt is a block's mean of x * t.
     """
-    luma = _from_previous_frame(pictures.luma)
-    across, down = map(_from_previous_frame, pictures.gradients)
-    x, y, t = across[1:] + across[:-1], down[1:] + down[:-1], luma[1:] - luma[:-1]
-    xx = block_means(x * x) * _DAMPING + NOISE
-    yy = block_means(y * y) * _DAMPING + NOISE
-    xy, xt, yt, tt = block_means(x * y), block_means(x * t), block_means(y * t), block_means(t * t)
+    x, y = (np.add(*straddling(slope, lag)) for slope in slopes)
+    t = np.subtract(*straddling(luma, lag))
+    moments = np.stack([block_means(a * b) for a, b in [(x, x), (y, y), (x, y), (x, t), (y, t), (t, t)]])
+    xx, yy, *_, tt = moments + NOISE
+    residual = _residual(moments)
+    yield from ranked(f"{name}/change", np.log(tt), _MOTION_RANKS)
+    yield from ranked(f"{name}/residual_per_edge", np.log(residual / (xx + yy)), _MOTION_RANKS)
+    yield from ranked(f"{name}/residual_share", np.log(residual / tt), _MOTION_RANKS)
+    change = tt.mean(axis=1)
+    yield f"{name}/residual_share", np.log(residual.mean(axis=1) / change)
+    yield f"{name}/residual_share_of_one_shift", np.log(_residual(moments.mean(axis=2)) / change)
+    yield f"{name}/lighting_share", (block_means(t) ** 2).mean(axis=1) / change
 
+
+def _residual(moments: Float[np.ndarray, "6 *block"]) -> Float[np.ndarray, "*block"]:
+    xx, yy, xy, xt, yt, tt = moments
+    xx, yy = xx * _DAMPING + NOISE, yy * _DAMPING + NOISE
     explained = (yy * xt**2 - 2 * xy * xt * yt + xx * yt**2) / (xx * yy - xy**2)
-    residual = np.maximum(tt - explained, 0)
-    change = tt + NOISE
-    yield from ranked("motion/change", np.log(change), _MOTION_RANKS)
-    yield from ranked("motion/residual_per_edge", np.log((residual + NOISE) / (xx + yy)), _MOTION_RANKS)
-    yield from ranked("motion/residual_share", np.log((residual + NOISE) / change), _MOTION_RANKS)
-    yield "motion/residual", np.log(residual.mean(axis=1) + NOISE)
-
-    change_of_light = block_means(t) ** 2
-    yield "motion/lighting_share", change_of_light.sum(axis=1) / change.sum(axis=1)
+    return np.maximum(tt - explained, 0) + NOISE
 
 
 def global_motion(pictures: Pictures) -> Signals:
-    """The mismatch with the last frame at the best shift of the whole picture. It stays low in a fast pan."""
-    across, down = map(_from_previous_frame, pictures.gradients)
+    """The best shift of the whole picture, and the mismatch that is left. In a pan, that stays low."""
+    margin = max(_SHIFT_LAGS) // 2
+    across, down = (slope[MARGIN - margin : margin - MARGIN] for slope in pictures.gradients)
     edges = (across + down) * _TAPER
     spectra = np.fft.rfft2(edges, norm="ortho")  # With the default norm, NumPy works in float64.
-    products = np.fft.irfft2(spectra[1:] * spectra[:-1].conj(), norm="ortho")
-    lengths = np.sqrt(np.einsum("fyx,fyx->f", edges, edges) + _LEAST_EDGE_ENERGY)
-    correlation = SIZE * products.max(axis=(1, 2)) / (lengths[1:] * lengths[:-1])
-    yield "motion/shifted_distance", np.log(_CORRELATION_CEILING - correlation)
-
-
-def _from_previous_frame(images: Images) -> Float[np.ndarray, "1+inner size size"]:
-    """The frames between the margins, and the one before them."""
-    return images[MARGIN - 1 : -MARGIN]
+    lengths = np.sqrt(np.vecdot(as_rows(edges), as_rows(edges)) + _LEAST_EDGE_ENERGY)
+    for lag in _SHIFT_LAGS:
+        earlier, later = straddling(spectra, lag, margin)
+        products = as_rows(np.fft.irfft2(later * earlier.conj(), norm="ortho"))
+        correlation = SIZE * products.max(axis=1) / np.multiply(*straddling(lengths, lag, margin))
+        yield f"shift_{lag}/distance", np.log(_CORRELATION_CEILING - correlation)
+        # A poor match lies anywhere, so its length counts for as little.
+        yield f"shift_{lag}/length", np.sqrt(_SHIFT_LENGTHS[products.argmax(axis=1)]) * correlation

@@ -44,12 +44,15 @@ class Pictures:
 
     @functools.cached_property
     def gradients(self) -> tuple[Images, Images]:
-        """Central differences across and down the picture; zero at its border."""
-        luma = self.luma
-        across, down = np.zeros_like(luma), np.zeros_like(luma)
-        across[:, :, 1:-1] = luma[:, :, 2:] - luma[:, :, :-2]
-        down[:, 1:-1] = luma[:, 2:] - luma[:, :-2]
-        return across, down
+        return gradients(self.luma)
+
+
+def gradients(images: Images) -> tuple[Images, Images]:
+    """Central differences across and down the pictures; zero at their border."""
+    across, down = np.zeros_like(images), np.zeros_like(images)
+    across[:, :, 1:-1] = images[:, :, 2:] - images[:, :, :-2]
+    down[:, 1:-1] = images[:, 2:] - images[:, :-2]
+    return across, down
 
 
 def as_rows(images: Float[np.ndarray, "frame ..."]) -> Rows:

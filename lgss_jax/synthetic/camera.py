@@ -12,7 +12,7 @@ from jaxtyping import Float
 from PIL import Image
 
 from lgss_jax.synthetic.layers import Layer
-from lgss_jax.synthetic.randomness import Random, happens, log_uniform, ramp, random_sign, wander
+from lgss_jax.synthetic.randomness import Random, happens, log_uniform, ramp, random_sign, smoothstep, wander
 
 _HEADING_SPREAD = (1, 0.35)  # Across and down: cameras pan more than they tilt.
 _HALF_FRAME = np.array([0.5, 0.29])  # Across and down, in frame widths, for 16:9.
@@ -28,14 +28,11 @@ class Camera:
     angle: Float[np.ndarray, " frame"]
 
     @classmethod
-    def random(cls, random: Random, frames: int, energy: float = 1.0, *, gliding: bool = False) -> Self:
-        """Fixed, or with any mix of the moves. `energy` scales their chances, so at 0 it is always fixed.
-
-        A `gliding` one always has a steady move that starts and stops dead.
-        """
+    def random(cls, random: Random, frames: int, energy: float = 1.0) -> Self:
+        """Fixed, or with any mix of the moves. `energy` scales their chances, so at 0 it is always fixed."""
         path = _Path(frames, heading=random.standard_normal(2) * _HEADING_SPREAD)
         for move, chance in _MOVES.items():
-            if happens(random, chance * energy) or (gliding and move is _glide):
+            if happens(random, chance * energy):
                 move(random, path)
         return cls(path.shift, np.exp(path.log_zoom), path.angle)
 
@@ -73,6 +70,24 @@ class Camera:
         frame_width = cut_out.width / size  # In the cut-out's pixels.
         centre = cut_out.width / 2 - position * frame_width[:, None]
         return Layer([cut_out], centre, frame_width * self.zoom, self.angle + angle)
+
+
+def crossing(random: Random, pictures: Sequence[Image.Image], frames: int) -> Layer:
+    """A pan or a tilt from one side of the pictures towards the other, so that all it shows is new."""
+    size = np.array(pictures[0].size)
+    width = min(size[0], size[1] * 16 / 9) * log_uniform(random, 0.16, 0.6)
+    margin = width * _HALF_FRAME
+    start, end = random.uniform(margin, size - margin, (2, 2))
+    axis = int(happens(random, 0.3))
+    if happens(random, 0.7):
+        end = start.copy()
+    start[axis], end[axis] = (margin[axis], size[axis] - margin[axis])[:: random_sign(random)]
+    length = np.abs(end - start).max() / width / log_uniform(random, 0.004, 0.1)
+    begin = random.uniform(-0.2, 0.5) * frames
+    steady = np.clip((np.arange(frames) - begin) / length, 0, 1)
+    progress = steady if happens(random, 0.65) else smoothstep(steady)
+    centre = start + progress[:, None] * (end - start)
+    return Layer(pictures, centre, np.full(frames, width), np.zeros(frames), smears=happens(random, 0.5))
 
 
 class _Path:

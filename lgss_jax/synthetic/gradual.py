@@ -115,7 +115,7 @@ def _slide(random: Random, old: Clip, new: Clip, progress: Progress) -> Clip:
     """The new picture slides in from one side, over the old one or pushing it out."""
     axis = 1 + int(random.integers(2))
     direction = random_sign(random)
-    pushes = happens(random, 0.5)
+    pushes = happens(random, 0.3)
 
     def from_top(clip: Clip) -> Clip:
         """The same pixels, turned so that the slide runs downwards."""

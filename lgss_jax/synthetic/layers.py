@@ -20,13 +20,14 @@ _SHUTTER_DELAYS = (0.17, 0.34, 0.5)  # In frames: a film camera's shutter is ope
 class Layer:
     """Pictures, and where the frame lies on them: its centre and width in their pixels, and its angle.
 
-    There is one picture for a still, or one per frame.
+    There is one picture for a still, or one per frame. A move that a computer makes never `smears`.
     """
 
     pictures: Sequence[Image.Image]
     centre: Float[np.ndarray, "frame 2"]
     width: Float[np.ndarray, " frame"]
     angle: Float[np.ndarray, " frame"]
+    smears: bool = True
 
     def framed(self, frame: int, size: Size, delay: float = 0.0) -> Image.Image:
         """What the frame shows of this layer, from where it was `delay` frames earlier."""
@@ -50,7 +51,7 @@ def render(layers: Sequence[Layer], size: Size) -> Clip:
     frames = []
     for frame, speed in enumerate(speeds):
         picture = backdrop.framed(frame, size)
-        if speed > _BLURRING_SPEED:
+        if backdrop.smears and speed > _BLURRING_SPEED:
             for exposures, delay in enumerate(_SHUTTER_DELAYS, start=2):  # A running mean.
                 picture = Image.blend(picture, backdrop.framed(frame, size, delay), 1 / exposures)
         for layer in cut_outs:

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Self
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from lgss_jax.synthetic.camera import Camera
 from lgss_jax.synthetic.layers import Clip, Layer, render
@@ -30,6 +30,8 @@ class World:
         is_cartoon = happens(random, 0.15)
         costumes = palette if happens(random, 0.5) else random_palette(random)
         backdrop = paint(random, palette, (5 * frame_width, 2 * frame_width), flat=is_cartoon)
+        if happens(random, 0.3):  # Out of focus. When such a picture moves, it seems to dissolve.
+            backdrop = backdrop.filter(ImageFilter.BoxBlur(frame_width * log_uniform(random, 0.008, 0.05)))
         figures = [figure(random, costumes, frame_width * 2 // 3, flat=is_cartoon) for _ in range(_FIGURES)]
         return cls(backdrop, figures)
 
@@ -51,7 +53,7 @@ class World:
         """A large figure that comes in from one side, stays and may leave again."""
         frames = camera.frames
         side = random.standard_normal(2) * (1, 0.5)
-        arrival, crossing_frames = random.uniform(0, frames), log_uniform(random, 3, 25)
+        arrival, crossing_frames = random.uniform(0, frames), log_uniform(random, 3, 90)
         exit_side = random_sign(random)
         departure = arrival + log_uniform(random, 4, 200)
         arriving, leaving = ramp(frames, arrival, crossing_frames), ramp(frames, departure, crossing_frames)
@@ -61,7 +63,7 @@ class World:
         sway = sway_size * wander(random, frames, sway_period, axes=3)
         mark = random.uniform(-0.25, 0.25, 2) * _MOSTLY_SIDEWAYS
         position = mark + offstage[:, None] * side / np.abs(side).max() + sway[:, :2]
-        size = np.full(frames, random.uniform(0.3, 1.2))
+        size = np.full(frames, random.uniform(0.3, 1.6))
         cut_out = self.figures[random.integers(len(self.figures))]
         return camera.figure_layer(cut_out, position, size, angle=3 * sway[:, 2])
 
@@ -77,10 +79,11 @@ def _actor(random: Random, camera: Camera, cut_out: Image.Image, energy: float) 
     position = mark + motion[:, :2] * _MOSTLY_SIDEWAYS
     position -= (camera.shift - camera.shift[frames // 2]) * random.choice(_PARALLAX)
 
-    passes_the_lens = happens(random, 0.08 * energy)
+    passes_the_lens = happens(random, 0.11 * energy)
     if passes_the_lens:
         size = np.full(frames, random.uniform(0.7, 2.0))
         frame_at_centre = random.uniform(0, frames)
-        velocity = random_sign(random) * log_uniform(random, 0.03, 0.2)
-        position[:, 0] = (np.arange(frames) - frame_at_centre) * velocity
+        velocity = random_sign(random) * log_uniform(random, 0.008, 0.2)
+        axis = int(happens(random, 0.3))
+        position[:, axis] = (np.arange(frames) - frame_at_centre) * velocity
     return camera.figure_layer(cut_out, position, size, angle=2 * motion[:, 2])
