@@ -38,3 +38,14 @@ def test_a_dissolve_runs_straight_and_its_contrast_sags():
     assert signal(signals, "shapes/straightness_8")[CUT] > 0.95
     # The even mix of two unrelated pictures has half their variance.
     assert signal(signals, "shapes/sag_8")[CUT] == pytest.approx(np.tanh(np.log(0.5)), abs=0.1)
+
+
+def test_a_shift_explains_a_pan_and_not_a_dissolve():
+    wide = np.hstack([texture(seed) for seed in range(3)])
+    pan = signals_of(np.stack([wide[:, frame : frame + 64] for frame in range(FRAMES)]))[[CUT]]
+    share = np.interp(np.arange(FRAMES), [CUT - 8, CUT + 8], [0, 1])[:, None, None]
+    dissolve = signals_of(np.round((1 - share) * texture(0) + share * texture(1)))[[CUT]]
+    for name in ("shift_12/distance", "motion_4/residual_share_of_one_shift"):
+        assert signal(pan, name) < signal(dissolve, name) - 0.3
+    assert signal(pan, "shift_12/length") == pytest.approx(np.sqrt(12 / 64), rel=0.2)
+    assert signal(dissolve, "shift_12/length") < 0.2
