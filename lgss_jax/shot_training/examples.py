@@ -12,10 +12,12 @@ from lgss_jax.shot_training.broadcast import UNSEEN, Frames, Labels, broadcast
 from lgss_jax.shot_training.footage import (
     FRAME_SIZE,
     ShotMaker,
+    blazing_shot,
     long_take,
     panning_shot,
     still_or_card,
     still_shot,
+    titled_shot,
 )
 from lgss_jax.shot_training.takes import Take
 from lgss_jax.shot_training.talks import Interview, JumpingTake
@@ -124,16 +126,30 @@ _GENRES = {
 }
 
 
-def make_examples(seed: int, takes: Sequence[Take]) -> list[Example]:
+# What the first stage of training leaves weakest.
+_HARD_GENRES = {
+    "titles": _GENRES["long takes"]._replace(chance=0.17, camera=_each(titled_shot)),
+    "blazes": _GENRES["long takes"]._replace(chance=0.25, camera=_each(blazing_shot)),
+    "wipes": _GENRES["wipes"]._replace(chance=0.23),
+    "back to back": _Genre(
+        0.15, ShotMaker, 16, Style(dissolves=0.45, wipes=0.4, haste=0.6, frames=(10, 40), longest=50)
+    ),
+    "slides": _GENRES["slides"]._replace(chance=0.15),
+    "interview": _GENRES["interview"]._replace(chance=0.05),
+}
+
+
+def make_examples(seed: int, takes: Sequence[Take], *, hard: bool = False) -> list[Example]:
     """Generates a film and measures it twice: forwards, and backwards under other treatments.
 
     The second costs far less than a new film would. The same arguments give the same examples.
 
     Args:
       takes: Real shots to use beside generated ones. There may be none.
+      hard: Make a film of one of the genres that the second stage of training adds.
     """
     random = np.random.default_rng(seed)
-    genres = list(_GENRES.values())
+    genres = list((_HARD_GENRES if hard else _GENRES).values())
     genre = genres[random.choice(len(genres), p=[genre.chance for genre in genres])]
     transitions: list[Transition] = []
     pieces = edit(random, genre.camera(random, takes), genre.shots, transitions, genre.style)

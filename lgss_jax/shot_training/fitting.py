@@ -29,6 +29,7 @@ _CROP_FRAMES = 384  # Long beside the margins, which are computed but not scored
 _LEVEL_SHIFT = 0.15  # In each signal's spread. Real footage shifts the levels, so none may be relied on.
 _DROPPED_SHARE = 0.05  # Of the signals, in each crop. Nor may any one signal be relied on.
 _PEAK_LEARNING_RATE = 3e-3
+_RESUMED_LEARNING_RATE = 7e-4
 _STEPS_PER_WARMUP_STEP = 20
 _WEIGHT_DECAY = 0.1
 _LARGEST_GRADIENT = 1.0
@@ -50,8 +51,10 @@ class _Frames(NamedTuple):
     loss_weights: Float[np.ndarray, " frame"]
 
 
-def fit(examples: Sequence[tuple[SignalTable, Labels]], steps: int, seed: int = 0) -> Weights:
-    """Trains on `steps` batches. Returns what `network.forward` takes."""
+def fit(
+    examples: Sequence[tuple[SignalTable, Labels]], steps: int, seed: int = 0, start: Weights | None = None
+) -> Weights:
+    """Trains on `steps` batches, from scratch or from `start`. Returns what `network.forward` takes."""
     import jax
     import optax
 
@@ -62,9 +65,12 @@ def fit(examples: Sequence[tuple[SignalTable, Labels]], steps: int, seed: int = 
     # Column by column, since NumPy sums accurately only along contiguous values.
     sample = frames.signals[::_SAMPLE_STRIDE].astype(np.float32, order="F")
     scaling = {"mean": sample.mean(axis=0), "spread": sample.std(axis=0) + _LEAST_SPREAD}
-    weights = _initial_weights(random, signal_count=frames.signals.shape[1])
+    weights, peak_rate = _initial_weights(random, signal_count=frames.signals.shape[1]), _PEAK_LEARNING_RATE
+    if start:
+        weights, scaling = ({name: start[name] for name in part} for part in (weights, scaling))
+        peak_rate = _RESUMED_LEARNING_RATE
     schedule = optax.warmup_cosine_decay_schedule(
-        0.0, _PEAK_LEARNING_RATE, warmup_steps=steps // _STEPS_PER_WARMUP_STEP, decay_steps=steps
+        0.0, peak_rate, warmup_steps=steps // _STEPS_PER_WARMUP_STEP, decay_steps=steps
     )
     optimizer = optax.chain(
         optax.clip_by_global_norm(_LARGEST_GRADIENT), optax.adamw(schedule, weight_decay=_WEIGHT_DECAY)

@@ -14,11 +14,12 @@ from PIL import Image
 
 from lgss_jax.shot_training.takes import Take, any_of, replay
 from lgss_jax.synthetic.camera import Camera, crossing
-from lgss_jax.synthetic.distractions import caption_picture, distract, rolling_credits
+from lgss_jax.synthetic.distractions import caption_picture, distract, flames, flare, rolling_credits
 from lgss_jax.synthetic.layers import Clip, Layer, render
 from lgss_jax.synthetic.painting import paint, random_palette
 from lgss_jax.synthetic.randomness import Random, happens, log_uniform, random_sign
 from lgss_jax.synthetic.scenery import World
+from lgss_jax.synthetic.slides import title_opacity
 
 _WIDTH, _HEIGHT = 96, 54  # Small, since the detector sees only miniatures.
 FRAME_SIZE = (_WIDTH, _HEIGHT)
@@ -171,6 +172,30 @@ def long_take(random: Random, takes: Sequence[Take], frames: int) -> Clip:
     if happens(random, 0.1):
         rolling_credits(random, clip)
     return distract(random, clip)
+
+
+def blazing_shot(random: Random, takes: Sequence[Take], frames: int) -> Clip:
+    """Light that transforms much of the picture, within one shot."""
+    clip = long_take(random, takes, frames)
+    for light in (flare, flames):
+        if happens(random, 0.65):
+            light(random, clip)
+    return clip.clip(0, 255)
+
+
+def titled_shot(random: Random, takes: Sequence[Take], frames: int) -> Clip:
+    """Mostly a plain ground, on which small titles come and go with a pause between them."""
+    if happens(random, 0.3):
+        clip = still_shot(random, takes, frames)
+    else:
+        ground = random.choice([0, 0, 20, 60]) * random.random(3)
+        clip = np.full((frames, _HEIGHT, _WIDTH, 3), ground, np.float32)
+    start = int(random.integers(8, 50))
+    while (end := start + int(random.integers(15, 70))) < frames - 8:
+        opacity = title_opacity(random, FRAME_SIZE)[..., None]
+        clip[start:end] += opacity * (255 - clip[start:end])
+        start = end + int(random.integers(8, 50))
+    return clip
 
 
 def _real_long_take(random: Random, takes: Sequence[Take], world: World, frames: int) -> list[Layer]:

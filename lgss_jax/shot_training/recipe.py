@@ -23,13 +23,15 @@ from lgss_jax.shot_training.fitting import fit
 from lgss_jax.shot_training.takes import Take, corrected, read_takes
 from lgss_jax.shot_training.unedited import CROPS, unedited_films
 from lgss_jax.shots.frame_labels import with_whole_fades
-from lgss_jax.shots.network import Weights, detect_in_signals
+from lgss_jax.shots.network import Weights, detect_in_signals, read_weights
 from lgss_jax.shots.transitions import Record, score_transitions
 from lgss_jax.support.files import atomic_path
 from lgss_jax.support.progress import progress_bar
 
-_FILMS = 1500
-_STEPS = 16_000
+# A second, shorter stage of training goes on from the first, with films of the hard genres added.
+_FILMS, _HARD_FILMS = 1500, 330
+_STEPS, _HARD_STEPS = 16_000, 4500
+_FIRST_HARD_SEED = 1_000_000
 _HELD_OUT_EVERY = 12  # One film in so many is not trained on. It calibrates the confidences.
 _TAKE_SIZE = (160, 90)  # Larger than the examples' frames, to leave the camera room.
 
@@ -57,7 +59,7 @@ def _read_examples(path: Path) -> list[Example]:
 
 
 def _write_examples(footage: Footage, seed: int, path: Path) -> None:
-    examples = make_examples(seed, _worker_takes(footage))
+    examples = make_examples(seed, _worker_takes(footage), hard=seed >= _FIRST_HARD_SEED)
     with atomic_path(path) as scratch:
         np.savez(scratch, *itertools.chain.from_iterable(examples))
 
@@ -86,11 +88,13 @@ def real_films(footage: Footage) -> list[list[Example]]:
         ]
 
 
-def train(films: Sequence[Sequence[Example]], steps: int, seed: int = 0) -> tuple[Weights, Record]:
+def train(
+    films: Sequence[Sequence[Example]], steps: int, seed: int = 0, start: Weights | None = None
+) -> tuple[Weights, Record]:
     """Calibrated weights, and their scores on the held-out films."""
     held_out = [example for film in films[::_HELD_OUT_EVERY] for example in film]
     others = [example for number, film in enumerate(films) if number % _HELD_OUT_EVERY for example in film]
-    weights = fit(others, steps, seed)
+    weights = fit(others, steps, seed, start)
     with threadpool_limits(1, "blas"):
         weights["calibration"] = calibration(weights, held_out)
         return weights, scores(weights, held_out)
@@ -123,7 +127,9 @@ def main() -> None:
         help="real shots to edit beside generated ones; may be repeated",
     )
     parser.add_argument(
-        "--examples", type=Path, help="a folder that keeps them; empty it if they would change"
+        "--examples",
+        type=Path,
+        help="a folder that keeps them and the first stage; empty it if they would change",
     )
     parser.add_argument("--scale", type=float, default=1.0, help="a factor on the numbers of films and steps")
     parser.add_argument("--seed", type=int, default=0, help="of the training, not of the examples")
@@ -131,10 +137,19 @@ def main() -> None:
     options = parser.parse_args()
     footage = tuple((video, feature_file) for video, feature_file in options.footage)
 
+    def scaled(count: int) -> int:
+        return round(options.scale * count)
+
     with tempfile.TemporaryDirectory() as scratch:
-        seeds = range(round(options.scale * _FILMS))
-        films = generate(seeds, footage, options.examples or Path(scratch), options.workers)
-    weights, held_out_scores = train(films + real_films(footage), round(options.scale * _STEPS), options.seed)
+        folder = options.examples or Path(scratch)
+        films = generate(range(scaled(_FILMS)), footage, folder, options.workers) + real_films(footage)
+        first_stage = folder / f"weights-{options.seed}-{scaled(_STEPS)}.npz"
+        if not first_stage.exists():
+            save(train(films, scaled(_STEPS), options.seed)[0], first_stage)
+        hard_seeds = range(_FIRST_HARD_SEED, _FIRST_HARD_SEED + scaled(_HARD_FILMS))
+        films += generate(hard_seeds, footage, folder, options.workers)
+        start = read_weights(first_stage)
+    weights, held_out_scores = train(films, scaled(_HARD_STEPS), options.seed + 1, start)
     save(weights, options.output)
     print("On held-out films:", held_out_scores)
 

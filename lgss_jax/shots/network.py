@@ -89,7 +89,11 @@ def label_probabilities(chunks: Iterable[SignalTable], weights: Weights) -> Prob
 
 @functools.cache
 def _shipped_weights() -> Weights:
-    with np.load(WEIGHTS) as archive:
+    return read_weights(WEIGHTS)
+
+
+def read_weights(path: Path) -> Weights:
+    with np.load(path) as archive:
         return {name: array.astype(np.float32) for name, array in archive.items()}
 
 

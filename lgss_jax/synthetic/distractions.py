@@ -108,6 +108,18 @@ def flames(random: Random, clip: Clip) -> None:
         clip[time] += heat[..., None] * colour
 
 
+def flare(random: Random, clip: Clip) -> None:
+    """The picture's highlights swell and burn out, as when a lamp or an engine starts. The rest stays."""
+    frames, _, width = clip.shape[:3]
+    luma = clip[random.integers(frames)].mean(axis=2)
+    highlights = Image.fromarray(np.uint8(255) * (luma > np.quantile(luma, random.uniform(0.6, 0.97))))
+    bloom = highlights.filter(ImageFilter.GaussianBlur(width * log_uniform(random, 0.01, 0.08)))
+    colour = random.uniform(0.6, 1, 3) * log_uniform(random, 0.4, 4)
+    burning = ramp(frames, random.uniform(0, 0.8) * frames, length=log_uniform(random, 3, 80))
+    flicker = np.exp(log_uniform(random, 0.01, 0.3) * wander(random, frames, log_uniform(random, 0.7, 4)))
+    clip += _per_frame(burning[:, None] * flicker * colour) * np.asarray(bloom, np.float32)[..., None]
+
+
 def caption(random: Random, clip: Clip, *, passing: bool = False, boxed: bool | None = None) -> None:
     """A line of text, perhaps in a box, that appears or leaves. A `passing` one does both."""
     frames, height, width = clip.shape[:3]

@@ -74,6 +74,17 @@ class Deck:
         return stages
 
 
+def title_opacity(random: Random, size: Size) -> Float[np.ndarray, "height width"]:
+    """A line or two of text near the middle, from 0 to 1."""
+    width, height = size[0] * _OVERSAMPLING, size[1] * _OVERSAMPLING
+    page = Image.new("L", (width, height))
+    lines = [random_text(random, int(random.integers(6, 30))) for _ in range(random.choice([1, 1, 2]))]
+    centre = (width * random.uniform(0.4, 0.6), height * random.uniform(0.3, 0.7))
+    font_size, ink = height * random.uniform(0.04, 0.12), int(random.uniform(150, 255))
+    ImageDraw.Draw(page).text(centre, "\n".join(lines), ink, anchor="mm", font_size=font_size)
+    return np.asarray(page.reduce(_OVERSAMPLING), np.float32) / 255
+
+
 def _add_pointer(random: Random, clip: Clip) -> None:
     size = np.array(clip.shape[1:3])
     path = (0.5 + 0.2 * wander(random, len(clip), period=20, axes=2)).clip(0, 0.9) * size
