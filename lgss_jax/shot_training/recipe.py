@@ -92,12 +92,16 @@ def train(
     films: Sequence[Sequence[Example]], steps: int, seed: int = 0, start: Weights | None = None
 ) -> tuple[Weights, Record]:
     """Calibrated weights, and their scores on the held-out films."""
-    held_out = [example for film in films[::_HELD_OUT_EVERY] for example in film]
+    held_out = _held_out(films)
     others = [example for number, film in enumerate(films) if number % _HELD_OUT_EVERY for example in film]
     weights = fit(others, steps, seed, start)
     with threadpool_limits(1, "blas"):
         weights["calibration"] = calibration(weights, held_out)
         return weights, scores(weights, held_out)
+
+
+def _held_out(films: Sequence[Sequence[Example]]) -> list[Example]:
+    return [example for film in films[::_HELD_OUT_EVERY] for example in film]
 
 
 def scores(weights: Weights, examples: Sequence[Example]) -> Record:
@@ -149,9 +153,11 @@ def main() -> None:
         hard_seeds = range(_FIRST_HARD_SEED, _FIRST_HARD_SEED + scaled(_HARD_FILMS))
         films += generate(hard_seeds, footage, folder, options.workers)
         start = read_weights(first_stage)
-    weights, held_out_scores = train(films, scaled(_HARD_STEPS), options.seed + 1, start)
+    end, _ = train(films, scaled(_HARD_STEPS), options.seed + 1, start)
+    # The second stage unlearns some of the first, and their mean keeps most of both.
+    weights = {name: (start[name] + end[name].astype(np.float16)) / 2 for name in end}
     save(weights, options.output)
-    print("On held-out films:", held_out_scores)
+    print("On held-out films:", scores(weights, _held_out(films)))
 
 
 if __name__ == "__main__":
