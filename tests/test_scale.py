@@ -264,6 +264,7 @@ def test_ctrl_c_saves_and_then_stops(films, run, tmp_path, monkeypatch):
 def test_ctrl_c_in_a_finaliser_is_not_lost():
     code = """
 import signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 from lgss_jax.cli.process import set_up
 set_up()
 class Garbage:
