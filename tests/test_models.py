@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lgss_jax import synthetic_film
-from lgss_jax.models import LGSS, AudioCNN
+from lgss_jax.models import LGSS, AudioCNN, lstm
 from lgss_jax.models.difference import channel_cosines
 from lgss_jax.models.relation import _sum_by_masks, _sum_by_scatter, max_response
 from lgss_jax.scenes.inference import local_log_odds, span_log_odds
@@ -131,3 +131,21 @@ def test_lgss_takes_any_length():
     np.testing.assert_allclose(whole[-2:], [(third[-1] + last[-2]) / 2, last[-1]], atol=1e-6)
     with pytest.raises(ValueError, match="one cut needs 4 shots"):
         apply(variables, {"x": shots[:, :3]})
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.05)])
+@pytest.mark.parametrize("window", [1, 3])
+def test_the_unrolled_lstm_has_the_gradients_of_the_scanned_one(dtype, tolerance, window, monkeypatch):
+    cuts = np.random.default_rng(0).normal(size=(2, 5, 4, 6)).astype(np.float32)
+    variables = jax.jit(lstm.WindowedBiLSTM(8, window).init)(jax.random.key(0), cuts[0])
+
+    def gradients(dtype):
+        def loss(variables, cuts):
+            return (lstm.WindowedBiLSTM(8, window, dtype).apply(variables, cuts) ** 2).sum()
+
+        return jax.tree.leaves(jax.jit(jax.vmap(jax.grad(loss, (0, 1)), (None, 0)))(variables, cuts))
+
+    scanned = gradients("float32")
+    monkeypatch.setattr(lstm, "_FEWEST_UNITS_TO_UNROLL", 1)
+    for ours, expected in zip(gradients(dtype), scanned, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=tolerance * np.abs(expected).max())

@@ -1,5 +1,6 @@
 """The segment level: a Bi-LSTM over short, overlapping windows of cuts."""
 
+import functools
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -9,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from lgss_jax.models.layers import fan_in_uniform
-from lgss_jax.support.precision import matmul
+from lgss_jax.support.precision import kernel_gradient, matmul
 
 # Unrolled steps copy less than a scan's, but take longer to compile than a small LSTM takes to train.
 _FEWEST_UNITS_TO_UNROLL = 128
@@ -56,30 +57,50 @@ def _cell(cell: Float[Array, "*row unit"], gates: Float[Array, "*row 4*unit"]) -
     return _Carry(cell, _sigmoid(output_gate) * jnp.tanh(cell))
 
 
-def _lstm(
-    projected: Float[Array, "step *row 4*unit"],
-    recurrent: Float[Array, "unit 4*unit"],
-    dtype: str,
-    reverse: bool,
-) -> Float[Array, "step *row unit"]:
+Gates = Float[Array, "step *row 4*unit"]
+Hidden = Float[Array, "step *row unit"]
+Recurrent = Float[Array, "unit 4*unit"]
+
+
+def _step(recurrent: Recurrent, dtype: str, carry: _Carry, gates: Array) -> tuple[_Carry, Array]:
+    carry = _cell(carry.cell, gates + matmul(carry.hidden, recurrent, dtype))
+    return carry, carry.hidden
+
+
+def _lstm(projected: Gates, recurrent: Recurrent, dtype: str, reverse: bool) -> Hidden:
     """Each step's hidden state, from the projected inputs."""
-
-    def step(carry: _Carry, gates: Array) -> tuple[_Carry, Array]:
-        carry = _cell(carry.cell, gates + matmul(carry.hidden, recurrent, dtype))
-        return carry, carry.hidden
-
+    if len(recurrent) >= _FEWEST_UNITS_TO_UNROLL:
+        return _unrolled_lstm(dtype, reverse, projected, recurrent)
     zeros = jnp.zeros((*projected.shape[1:-1], len(recurrent)))
-    if len(recurrent) < _FEWEST_UNITS_TO_UNROLL:
-        # Recomputing a step for its gradient spares the kernels that would store each of its values.
-        return jax.lax.scan(
-            jax.checkpoint(step, prevent_cse=False), _Carry(zeros, zeros), projected, reverse=reverse
-        )[1]
+    # Recomputing a step for its gradient spares the kernels that would store each of its values.
+    step = jax.checkpoint(functools.partial(_step, recurrent, dtype), prevent_cse=False)
+    return jax.lax.scan(step, _Carry(zeros, zeros), projected, reverse=reverse)[1]
+
+
+def _all_steps(dtype: str, reverse: bool, projected: Gates, recurrent: Recurrent) -> Hidden:
     order = -1 if reverse else 1
     first, *later = jnp.unstack(projected)[::order]
-    carries = [_cell(zeros, first)]
+    carries = [_cell(jnp.zeros((*first.shape[:-1], len(recurrent))), first)]
     for gates in later:
-        carries.append(step(carries[-1], gates)[0])
+        carries.append(_step(recurrent, dtype, carries[-1], gates)[0])
     return jnp.stack([carry.hidden for carry in carries[::order]])
+
+
+def _forward(dtype: str, reverse: bool, projected: Gates, recurrent: Recurrent) -> tuple[Hidden, tuple]:
+    hidden, pull_back = jax.vjp(lambda gates: _all_steps(dtype, reverse, gates, recurrent), projected)
+    return hidden, (hidden, pull_back)
+
+
+def _backward(dtype: str, reverse: bool, saved: tuple, cotangent: Hidden) -> tuple[Gates, Recurrent]:
+    """The recurrent weights get their gradient from one product over all steps, not a small one a step."""
+    hidden, pull_back = saved
+    [for_gates] = pull_back(cotangent)
+    earlier, later = (slice(1, None), slice(-1)) if reverse else (slice(-1), slice(1, None))
+    return for_gates, kernel_gradient(hidden[earlier], for_gates[later], dtype)
+
+
+_unrolled_lstm = jax.custom_vjp(_all_steps, nondiff_argnums=(0, 1))
+_unrolled_lstm.defvjp(_forward, _backward)
 
 
 class WindowedBiLSTM(nn.Module):
