@@ -34,6 +34,18 @@ def test_models_and_training_load_neither_tfds_nor_pyav():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.parametrize(
+    ("used", "unwanted"),
+    [
+        ("evaluate, export_model", {"orbax", "tensorboardX"}),
+        ("prepare, export_labels, datasets", {"ml_dtypes"}),
+    ],
+)
+def test_quick_commands_load_no_slow_library_that_they_do_not_use(used, unwanted):
+    code = f"import sys; from lgss_jax import {used}; assert not {unwanted} & sys.modules.keys()"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 @pytest.mark.parametrize("name", lgss_jax.__all__)
 def test_every_public_name_loads_and_is_described(name):
     assert inspect.getdoc(getattr(lgss_jax, name))

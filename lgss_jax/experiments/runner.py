@@ -28,14 +28,14 @@ from lgss_jax.scenes.model import SceneModel
 from lgss_jax.scenes.similarity import content_modalities
 from lgss_jax.support.files import atomic_folder, checksum, write_json
 from lgss_jax.support.progress import log
-from lgss_jax.training.fine_tuning import films_seen_by, weights_checksum
+from lgss_jax.training.fine_tuning import weights_checksum
 from lgss_jax.training.input.dataset import configured_splits
 from lgss_jax.training.leaks import fingerprints, original_of, refuse_seen
 from lgss_jax.training.objective import Objective
 from lgss_jax.training.run import train
 from lgss_jax.training.settings import checked_config, default_settings, grouping_of
 from lgss_jax.training.validation import HeldOut, choose_decision
-from lgss_jax.training.workdir import refuse_changed_code
+from lgss_jax.training.workdir import films_seen_by, refuse_changed_code
 
 _CODE_FILE = "code.json"
 # A folder's name is a digest of its settings. Keys that the first release lacked count only where they differ

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
-import ml_dtypes
 import numpy as np
 from numpy._core import multiarray, numeric
 
@@ -22,7 +21,7 @@ _STORAGE_TYPES = {
     "DoubleStorage": "float64",
     "FloatStorage": "float32",
     "HalfStorage": "float16",
-    "BFloat16Storage": np.dtype(ml_dtypes.bfloat16).name,
+    "BFloat16Storage": "bfloat16",
     "LongStorage": "int64",
     "IntStorage": "int32",
     "ShortStorage": "int16",
@@ -116,6 +115,8 @@ class _Unpickler(pickle.Unpickler):
         _tag, element_type, key, _device, count = identity[:5]
         if self._read_storage is None or element_type not in _STORAGE_TYPES.values() or count > _MAX_ELEMENTS:
             raise _Refused("an unknown kind of storage")
+        if element_type == "bfloat16":
+            import ml_dtypes  # noqa: F401  Teaches NumPy the type. It takes half a second.
         if key not in self.storages:
             self.storages[key] = self._read_storage(element_type, key, count)
         return self.storages[key]

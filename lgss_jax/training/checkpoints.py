@@ -21,9 +21,9 @@ from lgss_jax.models.inputs import Variables
 from lgss_jax.support.files import checksum
 from lgss_jax.support.progress import log
 from lgss_jax.training.step import State
+from lgss_jax.training.workdir import CHECKPOINT_FOLDER
 
 FORMAT_VERSION = 2
-FOLDER = "checkpoints"
 _NO_ROOM = "No space left on device"
 
 # Without OCDBT, which doubles the memory of a save, Orbax warns at each one that it has none to merge.
@@ -53,17 +53,11 @@ class Snapshot(NamedTuple):
     best: Variables
 
 
-def has_checkpoint(workdir: Path) -> bool:
-    """Whether the run, or any member of its ensemble, has saved anything."""
-    steps = (path for pattern in (f"{FOLDER}/*", f"*/{FOLDER}/*") for path in workdir.glob(pattern))
-    return any(path.name.isdigit() for path in steps)
-
-
 class Checkpoints:
     """Keeps the newest two. They hold plain arrays, so any number of devices can restore them."""
 
     def __init__(self, workdir: Path) -> None:
-        self._folder = workdir / FOLDER
+        self._folder = workdir / CHECKPOINT_FOLDER
         options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
         # Weights hardly compress, and trying costs more time than writing them.
         arrays = ocp.PyTreeCheckpointHandler(use_compression=False, use_ocdbt=False)

@@ -17,10 +17,9 @@ from lgss_jax.metrics import Result, required_labels, score
 from lgss_jax.scenes.model import SceneModel, Segmented
 from lgss_jax.support.files import write_json
 from lgss_jax.training import hosts
-from lgss_jax.training.fine_tuning import films_seen_by
 from lgss_jax.training.input.survey import content_checksum
 from lgss_jax.training.leaks import fingerprints, leak_error, original_of, refuse_seen
-from lgss_jax.training.workdir import RECORD_FILE, read_record
+from lgss_jax.training.workdir import RECORD_FILE, films_seen_by, read_record
 
 METRICS_FILE = "metrics.json"
 

@@ -14,13 +14,13 @@ from lgss_jax.grouping.settings import Grouping
 from lgss_jax.models.inputs import Variables
 from lgss_jax.scenes.draft import Decision
 from lgss_jax.scenes.model import SceneModel
-from lgss_jax.scenes.model_file import MODEL_FILE, find_model, read_model
+from lgss_jax.scenes.model_file import find_model, read_model
 from lgss_jax.scenes.networks import Spec
 from lgss_jax.support.files import checksum
 from lgss_jax.support.progress import log
 from lgss_jax.training.loop import Weights
 from lgss_jax.training.step import initial_variables
-from lgss_jax.training.workdir import RECORD_FILE, has_results, read_record
+from lgss_jax.training.workdir import RECORD_FILE, films_seen_by, has_results, read_record
 
 
 class Source(NamedTuple):
@@ -101,18 +101,6 @@ def starting_weights(name: str, source: Source, model: SceneModel) -> Weights:
             raise InputError(f"{name}: has '{modality}' from {encoder}, not {own}")
     log.info("Starting from %d of %d arrays of %s", len(shared), len(wanted), name)
     return shared
-
-
-def films_seen_by(name: str | Path) -> dict[str, str]:
-    """The fingerprints of the films whose labels a model has seen, if its workdir or its export says."""
-    if not name:
-        return {}
-    file = find_model(name)
-    exported = read_model(file)[0].get("seen")
-    if exported is not None or file.name != MODEL_FILE or not (file.parent / RECORD_FILE).is_file():
-        return dict.fromkeys(exported or (), f"a film of {name}")
-    record = read_record(file.parent)
-    return {} if record["config"]["data"]["made_up_labels"] else record["seen"] or {}
 
 
 def weights_checksum(name: str) -> int | None:

@@ -13,8 +13,7 @@ from lgss_jax.scenes.model import SceneModel
 from lgss_jax.scenes.model_file import MODEL_FILE, find_model, read_model, write_model
 from lgss_jax.support.files import refuse_existing, write_text
 from lgss_jax.training.evaluation import METRICS_FILE
-from lgss_jax.training.fine_tuning import films_seen_by
-from lgss_jax.training.workdir import RECORD_FILE, read_record
+from lgss_jax.training.workdir import RECORD_FILE, films_seen_by, read_record
 
 _TEMPLATE = Path(__file__).with_name("model_card.md.jinja")
 

@@ -10,17 +10,17 @@ import filelock
 
 from lgss_jax.config import Record, as_record, flatten
 from lgss_jax.errors import InputError
-from lgss_jax.scenes.model_file import MODEL_FILE
+from lgss_jax.scenes.model_file import MODEL_FILE, find_model, read_model
 from lgss_jax.support.code_record import CodeRecord, first_change
 from lgss_jax.support.files import write_json
 from lgss_jax.training import hosts
-from lgss_jax.training.checkpoints import FOLDER, has_checkpoint
 from lgss_jax.training.settings import default_settings
 
 FORMAT_VERSION = 2
 RECORD_FILE = "config.json"
 HISTORY_FILE = "history.json"
-_OUTPUTS = (FOLDER, "stream", MODEL_FILE, HISTORY_FILE)
+CHECKPOINT_FOLDER = "checkpoints"
+_OUTPUTS = (CHECKPOINT_FOLDER, "stream", MODEL_FILE, HISTORY_FILE)
 
 
 def read_record(workdir: Path) -> Record:
@@ -48,8 +48,26 @@ def read_record(workdir: Path) -> Record:
     return record
 
 
+def films_seen_by(name: str | Path) -> dict[str, str]:
+    """The fingerprints of the films whose labels a model has seen, if its workdir or its export says."""
+    if not name:
+        return {}
+    file = find_model(name)
+    exported = read_model(file)[0].get("seen")
+    if exported is not None or file.name != MODEL_FILE or not (file.parent / RECORD_FILE).is_file():
+        return dict.fromkeys(exported or (), f"a film of {name}")
+    record = read_record(file.parent)
+    return {} if record["config"]["data"]["made_up_labels"] else record["seen"] or {}
+
+
+def _has_checkpoint(workdir: Path) -> bool:
+    """Whether the run, or any member of its ensemble, has saved anything."""
+    steps = (path for member in ("", "*/") for path in workdir.glob(f"{member}{CHECKPOINT_FOLDER}/*"))
+    return any(path.name.isdigit() for path in steps)
+
+
 def has_results(workdir: Path) -> bool:
-    return (workdir / MODEL_FILE).exists() or has_checkpoint(workdir)
+    return (workdir / MODEL_FILE).exists() or _has_checkpoint(workdir)
 
 
 @contextlib.contextmanager

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16, in which many checkpoints are saved.
 import numpy as np
 import safetensors
 from jaxtyping import Float
@@ -198,6 +197,8 @@ class Tensors:
             return np.concatenate([table[number : number + 1] for number in numbers]).astype(np.float32)
 
     def _file_with(self, name: str) -> _WeightFile:
+        import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16, which many checkpoints use. It is slow to load.
+
         if self.prefix + name not in self.checkpoint.file_of_tensor:
             raise self.unsupported(f"has no tensor {self.prefix}{name}")
         return self.checkpoint.file_of_tensor[self.prefix + name]
