@@ -168,7 +168,7 @@ def test_killed_runs_end_as_an_unbroken_one(tmp_path):
         "runtime.checkpoint_seconds": 0.0,
         "grouping.enabled": False,
     }
-    data, broken = write_films(tmp_path / "films", shots=140), tmp_path / "broken"
+    data, broken = write_films(tmp_path / "films", shots=140, widths={"place": 16}), tmp_path / "broken"
     expected = lgss_jax.train(tiny_config(data, **settings), tmp_path / "unbroken")
     words, during_a_save = ["train", f"--workdir={broken}", *tiny_flags(data, **settings)], 0
     for attempt in range(kills + 1):
@@ -200,12 +200,15 @@ def test_killed_runs_end_as_an_unbroken_one(tmp_path):
 
 
 def test_a_checkpoint_restores_onto_more_devices(films, tmp_path):
-    config = tiny_config(films, **{"runtime.checkpoint_seconds": 0.0})
-    lgss_jax.train(config, tmp_path)
+    ungrouped = {"grouping.enabled": False}
+    lgss_jax.train(tiny_config(films, **ungrouped, **{"runtime.checkpoint_seconds": 0.0}), tmp_path)
     expected = history(tmp_path)
     (tmp_path / "model.npz").unlink()
     subprocess.run(["rm", "-r", tmp_path / f"checkpoints/{saved_steps(tmp_path)[-1]}"], check=True)
-    assert "Resuming" in lgss("train", f"--workdir={tmp_path}", *tiny_flags(films), env=devices(3)).stderr
+    assert (
+        "Resuming"
+        in lgss("train", f"--workdir={tmp_path}", *tiny_flags(films, **ungrouped), env=devices(3)).stderr
+    )
     assert history(tmp_path) == pytest.approx(expected, abs=1e-4)
 
 
