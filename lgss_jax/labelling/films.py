@@ -117,8 +117,8 @@ class ReviewedFilm:
         if self._model is None:
             return _Described(footage, film, None, 0.0)
         draft = self._model.draft(film)
+        warm_up(draft)
         grouped = draft.group()
-        threading.Thread(target=warm_up, args=[draft]).start()  # While the person looks at the first cut.
         mistakes = expected_mistakes(chances(draft, grouped), grouped.prediction)
         return _Described(footage, draft.film, draft, mistakes)
 
